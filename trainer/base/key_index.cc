@@ -12,9 +12,7 @@ namespace {
 constexpr size_t kProbesAhead = 32;
 constexpr Index kLeastKeysPerThread = 2048;
 
-Index PartsFor(std::span<const Key> keys) {
-  return std::clamp<Index>(std::ssize(keys) / kLeastKeysPerThread, 1, ThreadCount());
-}
+Index PartsFor(std::span<const Key> keys) { return ThreadsFor(std::ssize(keys), kLeastKeysPerThread); }
 
 }  // namespace
 

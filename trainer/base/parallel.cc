@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "trainer/base/tasks.h"
@@ -30,6 +31,8 @@ int ThreadCount() {
   if (team_size == 0) team_size = AvailableCores();
   return team_size;
 }
+
+Index ThreadsFor(Index work, Index least) { return std::clamp<Index>(work / least, 1, ThreadCount()); }
 
 void ParallelFor(Index count, absl::FunctionRef<void(Index)> task) {
   if (RanAlone(count, task)) return;

@@ -16,6 +16,9 @@ int AvailableCores();
 void SetThreadCount(int count);
 int ThreadCount();
 
+// How many threads should share `work` so that each has at least `least` of it: from one to the whole team.
+Index ThreadsFor(Index work, Index least);
+
 // Runs task(0) to task(count - 1), handing them out in order to whichever thread is free. If tasks throw, the exception
 // of the lowest one is rethrown once all have ended. Called from inside a task, it runs on that thread alone.
 void ParallelFor(Index count, absl::FunctionRef<void(Index)> task);

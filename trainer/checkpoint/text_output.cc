@@ -1,6 +1,5 @@
 #include "trainer/checkpoint/text_output.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -26,7 +25,7 @@ void AppendField(std::string_view text, std::string& out) {
 void LineWriter::Write(Index lines, Index values, absl::FunctionRef<void(Index, std::string&)> append,
                        absl::FunctionRef<void(std::string_view)> write) {
   constexpr Index kFewestValues = 2048;
-  const Index count = std::clamp<Index>(values / kFewestValues, 1, ThreadCount());
+  const Index count = ThreadsFor(values, kFewestValues);
   pieces_.resize(count);
   ParallelFor(count, [&](Index p) {
     std::string text = std::move(pieces_[p]);  // Neighbours in the vector would share a cache line.

@@ -35,7 +35,7 @@ void CopyRows(ConstMatrix from, const std::int32_t* from_places, Matrix to, cons
   constexpr Index kLeastValuesPerThread = 16 << 10;
   const Index rows = from_places != nullptr ? to.rows : from.rows;
   if (rows == 0 || from.columns == 0) return;
-  const Index parts = std::clamp<Index>(rows * from.columns / kLeastValuesPerThread, 1, ThreadCount());
+  const Index parts = ThreadsFor(rows * from.columns, kLeastValuesPerThread);
   ParallelForPinned(parts, [&](Index part) {
     const Index first = rows * part / parts;
     const Index end = rows * (part + 1) / parts;

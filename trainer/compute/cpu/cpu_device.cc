@@ -64,7 +64,7 @@ class CpuDevice : public Device {
       return row + kernel.entries_before(functor, row) - kernel.entries_before(functor, 0);
     };
     const Index work = work_before(rows);
-    const Index parts = std::clamp<Index>(work * std::max<Index>(columns, 8) / kLeastValuesPerThread, 1, ThreadCount());
+    const Index parts = ThreadsFor(work * std::max<Index>(columns, 8), kLeastValuesPerThread);
     const auto first_row = [&](Index part) -> Index {
       if (part == 0 || part == parts || kernel.entries_before == nullptr) return rows * part / parts;
       Index row = 0;

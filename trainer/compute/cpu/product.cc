@@ -140,7 +140,7 @@ void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
   constexpr Index kLeastRows = 48;
   constexpr Index kLanes = 16;
   const Index terms = out.rows * std::max(out.columns, kLanes) * (a.transposed ? a.rows : a.columns);
-  const Index threads = std::clamp<Index>(terms / kLeastTermsPerThread, 1, ThreadCount());
+  const Index threads = ThreadsFor(terms, kLeastTermsPerThread);
   Index bands = std::clamp<Index>(out.rows / kLeastRows, 1, threads);
   while (threads % bands != 0) --bands;
   const Index strips = threads / bands;
