@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 
 import numpy as np
 from harness import BINARY, command, load_weights
@@ -23,6 +24,7 @@ if shutil.which("prterun"):
 else:
     MPIRUN = LAUNCHER = [*LAUNCHER, "--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"]
 PATIENCE = 120
+ENDLESS = ["--num_passes=1000000", "--set=checkpoint.keep_passes=2"]
 
 # Each record has an id of its own, whose weight halves its distance from 1 whenever the record is trained on.
 COUNTING_CONFIG = """
@@ -50,17 +52,11 @@ def visits(model):
     return {key: round(-np.log2(1 - row[0]), 3) for key, row in load_weights(model)["visits.id"].items()}
 
 
-def assert_same_model(model, reference, tolerance=0):
-    """Every row of every weight, and its optimizer state."""
-    for part in ["file", "optimizer_file"]:
-        ours, theirs = load_weights(model, part), load_weights(reference, part)
-        assert ours and ours.keys() == theirs.keys()
-        for name, expected in theirs.items():
-            actual = ours[name]
-            if isinstance(expected, dict):
-                assert actual.keys() == expected.keys(), name
-                actual, expected = [actual[key] for key in expected], list(expected.values())
-            np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, err_msg=name)
+def wait_until(condition):
+    end = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.02)
 
 
 def mpi_command(trainers, servers, config, save_dir, *flags):

@@ -1,11 +1,6 @@
-import os
-
 import pytest
 from cluster_harness import Hand
 from harness import CLICK_CONFIG, RANKER_CONFIG, click_log, query_log, train, write_workload
-
-# Threads that spin while they wait make tests crawl on a busy machine.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("PADDLE_TRAINER", ROOT / "build/bin/paddle_trainer")).resolve()
+EVERY_KERNEL = ROOT / "test/gpu/every_kernel.pbtxt"
+SHIPPED_CONFIGS = sorted((ROOT / "configs").glob("*.pbtxt"))
 UNTHREADED = {"init", "make_sessions", "completion"}
 
 CLICK_CONFIG = """
@@ -64,6 +66,11 @@ def run(*arguments, status=0, stdin="", **options):
     return result
 
 
+def strict_gpus(count):
+    """The options of a process whose GPUs are that many strict test devices."""
+    return {"env": os.environ | {"PADDLE_STRICT_GPUS": str(count)}}
+
+
 def train(config, save_dir, *arguments, **options):
     return run("train", f"--config={config}", f"--save_dir={save_dir}", *arguments, **options)
 
@@ -79,6 +86,18 @@ def commands_and_flags():
 
 def fields(text):
     return [line.split("\t") for line in text.splitlines()]
+
+
+def write_tsv(path, records):
+    """A record is its cells by column: numbers, arrays, or ids with weights as a dict or a list of pairs."""
+
+    def text(cell):
+        items = cell.items() if isinstance(cell, dict) else cell if isinstance(cell, list) else np.ravel(cell)
+        return " ".join("{}:{}".format(*item) if isinstance(item, tuple) else str(item) for item in items)
+
+    lines = [records[0].keys(), *(map(text, record.values()) for record in records)]
+    path.write_text("".join("\t".join(line) + "\n" for line in lines))
+    return path
 
 
 def reports(save_dir):
@@ -107,6 +126,20 @@ def load_weights(model, part="file"):
             else:
                 weights[weight["name"]] = values
     return weights
+
+
+def assert_same_model(model, reference, tolerance=0, absolute=None):
+    """Every row of every weight, and its optimizer state. `tolerance` is relative, and by default absolute too."""
+    atol = tolerance if absolute is None else absolute
+    for part in ["file", "optimizer_file"]:
+        ours, theirs = load_weights(model, part), load_weights(reference, part)
+        assert ours and ours.keys() == theirs.keys()
+        for name, expected in theirs.items():
+            actual = ours[name]
+            if isinstance(expected, dict):
+                assert actual.keys() == expected.keys(), name
+                actual, expected = [actual[key] for key in expected], list(expected.values())
+            np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=atol, err_msg=name)
 
 
 def auc(labels, scores):

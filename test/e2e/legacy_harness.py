@@ -110,19 +110,6 @@ class OldNetwork:
         return directory
 
 
-def write_tsv(path, records):
-    def text(cell):
-        return (
-            " ".join(f"{k}:{v}" for k, v in cell.items())
-            if isinstance(cell, dict)
-            else " ".join(map(str, np.ravel(cell)))
-        )
-
-    lines = [records[0].keys(), *(map(text, record.values()) for record in records)]
-    path.write_text("".join("\t".join(line) + "\n" for line in lines))
-    return path
-
-
 def old_run(*flags, **options):
     """A command line with no command."""
     return run(*flags, "--trainer_count=1", **options)

@@ -5,12 +5,10 @@ import math
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from harness import BINARY
+from harness import BINARY, ROOT, SHIPPED_CONFIGS
 
-ROOT = Path(__file__).resolve().parents[2]
 QUALITY = runpy.run_path(str(ROOT / "tools/bench/quality.py"))
 FORMATS = runpy.run_path(str(ROOT / "tools/bench/formats.py"))["FORMATS"]
 
@@ -73,7 +71,7 @@ def test_a_row_takes_the_fastest_peer_that_runs_and_scores_once(monkeypatch):
 
 def test_every_shipped_config_has_rows(tmp_path):
     rows = set(bench(tmp_path, "--list", "*").stdout.split())
-    for config in (file.stem for file in (ROOT / "configs").glob("*.pbtxt")):
+    for config in (file.stem for file in SHIPPED_CONFIGS):
         assert {f"train.{config}", f"long.{config}"} & rows, config
         assert {f"test.{config}", f"infer.{config}"} <= rows
     assert bench(tmp_path, "no_such_row").returncode == 2

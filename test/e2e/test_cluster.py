@@ -10,8 +10,20 @@ import subprocess
 
 import numpy as np
 import pytest
-from cluster_harness import COUNTING_CONFIG, Link, assert_same_model, counting_records, mpi_train, visits
-from harness import BINARY, ROOT, checkpoints, command, contents, load_weights, reports, run, train
+from cluster_harness import COUNTING_CONFIG, Link, counting_records, mpi_train, visits
+from harness import (
+    BINARY,
+    ROOT,
+    SHIPPED_CONFIGS,
+    assert_same_model,
+    checkpoints,
+    command,
+    contents,
+    load_weights,
+    reports,
+    run,
+    train,
+)
 
 # Everything that could differ on a cluster: fitted transforms, vocabularies, sparse and dense tables, admission and
 # expiry, every kind of random draw, clipping, a schedule, and metrics that do not simply add up.
@@ -112,8 +124,8 @@ def test_trainers_with_their_own_uneven_files_match_one_process(config, tmp_path
         "--num_passes=1",
         "--set=checkpoint.steps=15",
         f"--test_data={tmp_path}/test.tsv",
+        "--set=checkpoint.seconds=0",
     ]
-    flags += ["--set=checkpoint.seconds=0"]
     servers = [hand.server(), hand.server()]
     trainers = []
     for rank, shard in enumerate(shards):
@@ -220,7 +232,7 @@ def test_a_warm_start_keeps_the_initial_model(config, tmp_path, out, servers):
     assert_same_model(out / "pass-00000", tmp_path / "alone/pass-00000", 2e-5)
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.pbtxt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("config", SHIPPED_CONFIGS, ids=lambda path: path.stem)
 def test_every_shipped_config_trains_on_servers_with_no_edit(config, tmp_path, out, hand):
     ours = hand.trainers(2, [hand.server()], config, out, "--num_passes=1")[0].result()
     alone = json.loads(train(config, tmp_path / "alone", "--num_passes=1").stdout)
@@ -264,7 +276,7 @@ def test_a_fast_trainer_is_never_further_ahead_than_max_staleness(tmp_path, out,
     seen = load_weights(out / "pass-00000")["seen.id"]
     # Synchronous trainers share each update, and its mean loss.
     updates, share = (2, 1) if staleness else (1, 2)
-    missed = [step - (far - share * seen[key][0]) / updates for key in range(2 * steps) for step in [key % steps]]
+    missed = [key % steps - (far - share * seen[key][0]) / updates for key in range(2 * steps)]
     assert max(missed) <= staleness and (max(missed) > 0) == (staleness > 0)
 
 
@@ -312,21 +324,6 @@ def test_a_trainer_does_not_hold_a_sharded_table(tmp_path, out, hand):
     local = numbers(json.loads(run("test", f"--model={out}", f"--test_data={tmp_path}/test.tsv").stdout))
     assert remote["mrr@3000"] == pytest.approx(local["mrr@3000"], rel=1e-3) and local["mrr@3000"] > 0
     shutil.rmtree(out)
-
-
-def test_admission_and_expiry(counting, tmp_path, out):
-    # With one record in each step: id 1 comes five times, id 2 twice, and id 3 four times, but long before the end.
-    ids = [3, 3, 3, 3, 2, *range(100, 110), 1, 1, 2, 1, 1, 1]
-    (tmp_path / "train.tsv").write_text(counting_records(ids))
-    flags = ["--set=optimizer.batch_size=1", "--set=data.shuffle=false"]
-    for name, settings, expected in [
-        ("admit", "admit_after: 2", {1: 3, 2: 0, 3: 2}),
-        ("both", "admit_after: 2 expire_after: 8", {1: 3}),
-        ("expire", "expire_after: 8", {108: 1, 109: 1, 1: 5, 2: 1}),
-    ]:
-        counting.write_text(COUNTING_CONFIG.replace("sum_loss", f'tables {{ name: "id" {settings} }} sum_loss'))
-        train(counting, out / name, *flags)
-        assert visits(out / name / "pass-00000") == expected
 
 
 def test_a_bad_record_in_one_share_ends_every_process_with_its_place(counting, tmp_path, out, hand):

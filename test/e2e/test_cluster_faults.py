@@ -12,22 +12,22 @@ from pathlib import Path
 import pytest
 from cluster_harness import (
     COUNTING_CONFIG,
+    ENDLESS,
     MPIRUN,
     PATIENCE,
     PSERVER,
     Link,
-    assert_same_model,
     counting_records,
     mpi_command,
     mpi_train,
     visits,
+    wait_until,
 )
-from harness import BINARY, CLICK_CONFIG, checkpoints, click_log, command, run, write_workload
+from harness import BINARY, CLICK_CONFIG, assert_same_model, checkpoints, click_log, command, run, write_workload
 
 # Two passes of 20 steps, with a checkpoint after every seventh.
 FLAGS = ["--num_passes=2", "--set=checkpoint.steps=7"]
 SHORT_DEADLINE = "--set=cluster.peer_deadline_seconds=5"
-ENDLESS = ["--num_passes=1000000", "--set=checkpoint.keep_passes=2"]
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +40,6 @@ def undisturbed(tmp_path_factory):
 def moment(out, during):
     """Holds once a checkpoint is finished, while a later one is being written or while none is."""
     return lambda: any(out.glob("checkpoint-*")) and (out / ".unfinished").exists() == (during == "checkpoint")
-
-
-def wait_until(condition):
-    end = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.02)
 
 
 def kill(process):

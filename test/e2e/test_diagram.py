@@ -5,7 +5,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from harness import ROOT, run
+from harness import ROOT, SHIPPED_CONFIGS, run
 
 
 def drawn(config):
@@ -22,7 +22,7 @@ def drawn(config):
     return list(boxes.values()), {(boxes[tail][0], boxes[head][0]) for tail, head in ends}
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.pbtxt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("config", SHIPPED_CONFIGS, ids=lambda path: path.stem)
 def test_every_shipped_config_is_drawn_whole(config):
     layers = json.loads(run("dump_config", f"--config={config}", "--format=json").stdout)["model"]["layers"]
     _, arrows = drawn(config)

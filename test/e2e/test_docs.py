@@ -168,7 +168,8 @@ def test_the_config_reference_follows_the_schemas(tmp_path):
             [sys.executable, root / "tools/config_reference", "--check"], capture_output=True, text=True
         )
 
-    assert check(ROOT).stderr == "" and check(ROOT).returncode == 0
+    current = check(ROOT)
+    assert (current.returncode, current.stderr) == (0, "")
     for name in ("proto", "docs"):
         shutil.copytree(ROOT / name, tmp_path / name)
     (tmp_path / "tools").mkdir()

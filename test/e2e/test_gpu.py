@@ -7,10 +7,21 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import BINARY, ROOT, checkpoints, click_log, fields, load_weights, run, train
+from harness import (
+    BINARY,
+    EVERY_KERNEL,
+    ROOT,
+    SHIPPED_CONFIGS,
+    assert_same_model,
+    checkpoints,
+    click_log,
+    fields,
+    run,
+    strict_gpus,
+    train,
+)
 
-EVERY_KERNEL = ROOT / "test/gpu/every_kernel.pbtxt"
-STRICT = {"env": os.environ | {"PADDLE_STRICT_GPUS": "1"}}
+STRICT = strict_gpus(1)
 NO_GPU = {"env": os.environ | {"CUDA_VISIBLE_DEVICES": ""}}
 HAS_MODULE = (BINARY.parent.parent / "lib/libpaddle_cuda.so").exists()
 
@@ -20,15 +31,7 @@ def gpu_check(*arguments, root=ROOT, **options):
 
 
 def assert_close(model, reference):
-    for part in ("file", "optimizer_file"):
-        actual, expected = load_weights(model, part), load_weights(reference, part)
-        assert actual.keys() == expected.keys()
-        for name, values in expected.items():
-            ours = actual[name]
-            if isinstance(values, dict):
-                assert ours.keys() == values.keys()
-                ours, values = [ours[key] for key in values], list(values.values())
-            np.testing.assert_allclose(ours, values, rtol=2e-3, atol=2e-4, err_msg=name)
+    assert_same_model(model, reference, 2e-3, absolute=2e-4)
 
 
 def counts(log):
@@ -47,7 +50,7 @@ def test_every_shipped_config_trains_tests_and_infers_as_on_the_cpu():
     result = gpu_check("units", "parity", **STRICT)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "PASSED" not in result.stdout
-    for config in (ROOT / "configs").glob("*.pbtxt"):
+    for config in SHIPPED_CONFIGS:
         assert f"REHEARSED train {config.name}" in result.stdout
 
 

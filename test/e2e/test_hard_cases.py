@@ -7,10 +7,9 @@ import shutil
 import subprocess
 
 import pytest
-from cluster_harness import COUNTING_CONFIG, assert_same_model, counting_records, mpi_train, visits
-from harness import checkpoints, command, fields, run, train
-from legacy_harness import OldNetwork, old_run, wire, write_tsv
-from test_cluster_faults import ENDLESS, wait_until
+from cluster_harness import COUNTING_CONFIG, ENDLESS, counting_records, mpi_train, visits, wait_until
+from harness import assert_same_model, checkpoints, command, fields, run, train, write_tsv
+from legacy_harness import OldNetwork, old_run, wire
 
 
 @pytest.mark.parametrize("source", ["file", "gzip", "spooled pipe", "filter"])

@@ -6,35 +6,12 @@ import re
 
 import numpy as np
 import pytest
-from harness import ROOT, fields, load_weights, run, train
+from harness import ROOT, fields, load_weights, run, train, write_tsv
 from layer_cases import cases, layer, network
+from layer_data import EMPTY_RECORD, ONE_RECORD, TRAINING, UNSEEN, make_records, write_config
 from layer_reference import adjacency, forward
 from legacy_cases import NATIVE_TYPES
 from safetensors.numpy import load_file
-
-# With empty lists and repeated ids. A pair is an id and its weight.
-COLUMNS = "query weight user session bag tag tags mix click grade"
-TRAINING = [
-    (0, 0.5, [1], [1, 2, 3, 2, 4], [(1, 0.5), (2, 2)], [3], [1, 2], [(1, 0.4), (2, 1)], [1], [2]),
-    (0, 0.5, [2], [5], [], [1], [4, 4, 3], [(3, 1)], [0], [0]),
-    (0, 0.5, [1], [2, 2, 2], [(3, -1), (3, 0.25), (1, 1)], [3], [], [], [1], [3]),
-    (0, 0.5, [], [], [], [2], [1], [(2, 2)], [1], [0]),
-    (1, 2, [3], [6, 1, 6, 1, 1, 5], [(2, 1.5)], [5], [2, 5], [(1, 1)], [0], [1]),
-    (1, 2, [], [3, 4], [(4, 1)], [1], [3], [(3, 0.5), (3, 0.5)], [1], [4]),
-    (2, 1, [2], [4, 3, 6], [(1, 1), (4, 0.1)], [4], [5], [(1, 1)], [0], [1]),
-]
-# The ids above 6 are unknown to the model.
-UNSEEN = [(3, 1.5, [9], [8, 2, 9], [(9, 2), (1, 3)], [2], [2, 3], [(2, 1)], [1], [2])]
-ONE_RECORD, EMPTY_RECORD = slice(0, 1), slice(3, 4)
-
-SLOTS = [
-    {"name": ["user", "session", "kinds", "tag", "tags"], "ids": {"separator": " "}},
-    {"name": ["bag", "mix"], "ids": {"weighted": True}},
-    {"name": ["x"], "floats": {"size": 3}},
-    {"name": ["t"], "floats": {}},
-    {"name": ["click", "grade"], "label": {}},
-    {"name": ["flags"], "label": {"size": 3}},
-]
 
 # Each width goes with other settings, so that every layer meets each of them.
 VARIANTS = {
@@ -43,41 +20,6 @@ VARIANTS = {
     17: {"dense": True, "instruction_set": "baseline"},
     100: {"weighted": True, "instruction_set": "avx2", "threads": 2},
 }
-
-
-def make_records(rows):
-    random = np.random.default_rng(0)
-    records = [dict(zip(COLUMNS.split(), row)) for row in rows]
-    for record in records:
-        record["kinds"] = [click % 3 for click in record["session"]]
-        record["x"], record["t"] = (random.uniform(-1, 1, size).round(2).tolist() for size in (3, 1))
-        record["flags"] = random.choice([0, 0.25, 1], 3).tolist()
-    return records
-
-
-def write(path, records):
-    def text(cell):
-        items = cell if isinstance(cell, list) else [cell]
-        return " ".join("{}:{}".format(*item) if isinstance(item, tuple) else str(item) for item in items)
-
-    lines = [records[0].keys(), *(map(text, record.values()) for record in records)]
-    path.write_text("".join("\t".join(line) + "\n" for line in lines))
-    return path
-
-
-def write_config(folder, layers, variant):
-    data = {"train_files": ["train.tsv"], "slots": SLOTS, "group_column": "query", "shuffle": False}
-    if variant.get("weighted"):
-        data["weight_column"] = "weight"
-    model = {"layers": layers, **variant.get("model", {})}
-    if variant.get("dense"):
-        embeddings = [config for config in layers if "embedding" in config]
-        tables = {config["embedding"].get("table", slot) for config in embeddings for slot in config["input"]}
-        model["tables"] = [{"name": name, "dense_updates": True} for name in sorted(tables)]
-    # The first run only moves biases and statistics off their starting values.
-    config = {"data": data, "model": model, "optimizer": {"batch_size": 4, "learning_rate": 0.01, "adam": {}}}
-    (folder / "model.json").write_text(json.dumps(config))
-    return folder / "model.json"
 
 
 def reference_weights(model):
@@ -131,9 +73,9 @@ def test_layer(case, width, tmp_path):
     layers, variant = network(case, width), VARIANTS[width]
     everything = make_records(TRAINING + UNSEEN)
     records = everything[: len(TRAINING)]
-    write(tmp_path / "train.tsv", records)
-    config, scored = write_config(tmp_path, layers, variant), write(tmp_path / "test.tsv", everything)
-    environment = os.environ | {"OMP_WAIT_POLICY": "passive"}
+    write_tsv(tmp_path / "train.tsv", records)
+    config, scored = write_config(tmp_path, layers, variant), write_tsv(tmp_path / "test.tsv", everything)
+    environment = dict(os.environ)
     if "instruction_set" in variant:
         environment["PADDLE_CPU_ISA"] = variant["instruction_set"]
     threads = f"--trainer_count={variant.get('threads', 1)}"
@@ -154,7 +96,7 @@ def test_layer(case, width, tmp_path):
     one_step = [f"--init_model_path={model}", "--set=optimizer.batch_size=16", "--set=optimizer.sgd={}", threads]
     run("checkgrad", f"--config={config}", *one_step, env=environment)
     for number, batch in enumerate([records, *(records[part] for part in variant.get("batches", []))]):
-        data, saved = write(tmp_path / f"batch{number}.tsv", batch), tmp_path / f"step{number}"
+        data, saved = write_tsv(tmp_path / f"batch{number}.tsv", batch), tmp_path / f"step{number}"
         train(config, saved, f"--train_data={data}", "--lr=1", *one_step, env=environment)
         check_gradients(layers, batch, variant, weights, reference_weights(saved / "pass-00000"))
 
@@ -175,7 +117,7 @@ def test_the_reference_builds_the_graph_of_the_srgnn_paper():
 
 def test_batch_norm_keeps_running_statistics_whatever_the_optimizer_does(tmp_path):
     records = make_records(TRAINING)
-    write(tmp_path / "train.tsv", records)
+    write_tsv(tmp_path / "train.tsv", records)
     layers = [layer("batch_norm", "x", momentum=0.75), layer("squared", "out", "loss", label="flags")]
     settings = ["--set=optimizer.clip_norm=0.001", "--set=optimizer.l2=1", "--set=optimizer.schedule.warmup_steps=9"]
     train(write_config(tmp_path, layers, {}), tmp_path / "out", *settings)
@@ -187,7 +129,7 @@ def test_batch_norm_keeps_running_statistics_whatever_the_optimizer_does(tmp_pat
 
 
 def test_checkgrad_fails_where_the_loss_has_no_gradient(tmp_path):
-    write(tmp_path / "train.tsv", make_records(TRAINING))
+    write_tsv(tmp_path / "train.tsv", make_records(TRAINING))
     on_the_kink = layer("fc", "x", size=3, activation="RELU") | {"init": {"constant": 0}}
     config = write_config(tmp_path, [on_the_kink, layer("squared", "out", "loss", label="flags")], {})
     result = run("checkgrad", f"--config={config}", status=1)

@@ -6,8 +6,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from cluster_harness import LAUNCHER, PATIENCE, PSERVER, assert_same_model, mpi_train
-from harness import BINARY, load_weights, train
+from cluster_harness import LAUNCHER, PATIENCE, PSERVER, mpi_train
+from harness import BINARY, assert_same_model, load_weights, train
 from legacy_harness import OldNetwork, varint, wire, write_proto_data
 
 # Besides the two programs' names, only the line with the secret is new.

@@ -9,8 +9,8 @@ import tarfile
 
 import numpy as np
 import pytest
-from harness import checkpoints, load_weights, run, train
-from legacy_harness import SHARED, OldNetwork, needs_shared, old_run, parameter_bytes, predictions, wire, write_tsv
+from harness import checkpoints, load_weights, run, train, write_tsv
+from legacy_harness import SHARED, OldNetwork, needs_shared, old_run, parameter_bytes, predictions, wire
 
 INDEX = SHARED / "legacy_paddle/INDEX.tsv"
 REAL_CONFIGS = list(csv.DictReader(INDEX.read_text().splitlines(), delimiter="\t")) if INDEX.exists() else []

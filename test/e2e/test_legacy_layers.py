@@ -1,17 +1,16 @@
 """Old weights, in their old layout, against the old formulas."""
 
 import json
-import os
 import re
 
 import numpy as np
 import pytest
-from harness import load_weights, run, train
+from harness import load_weights, run, strict_gpus, train, write_tsv
 from layer_reference import sigmoid
 from legacy_cases import CASES, DATA, NATIVE_TYPES, make_records
-from legacy_harness import OldNetwork, old_run, predictions, write_tsv
+from legacy_harness import OldNetwork, old_run, predictions
 
-STRICT = {"env": os.environ | {"PADDLE_STRICT_GPUS": "1"}}
+STRICT = strict_gpus(1)
 RECORDS = make_records()
 TYPES = "--input_types=" + ",".join(f"{name}:{type_}" for name, (_, type_) in DATA.items())
 

@@ -5,18 +5,8 @@ import struct
 
 import numpy as np
 import pytest
-from harness import load_weights, reports, run
-from legacy_harness import (
-    SHARED,
-    OldNetwork,
-    needs_shared,
-    old_run,
-    predictions,
-    varint,
-    wire,
-    write_proto_data,
-    write_tsv,
-)
+from harness import load_weights, reports, run, write_tsv
+from legacy_harness import SHARED, OldNetwork, needs_shared, old_run, predictions, varint, wire, write_proto_data
 
 RATE, STEPS, EXAMPLES = 0.02, 4, 3
 SCHEDULES = {

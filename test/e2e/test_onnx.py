@@ -6,10 +6,10 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import ROOT, contents, fields, run, train
+from harness import ROOT, contents, fields, run, train, write_tsv
 from layer_cases import cases, layer, network
+from layer_data import EMPTY_RECORD, TRAINING, UNSEEN, make_records, write_config
 from onnx_recipe import Served
-from test_layers import EMPTY_RECORD, TRAINING, UNSEEN, make_records, write, write_config
 
 SAMPLES = {
     **dict.fromkeys(["logistic", "fm", "deepfm", "wide_deep", "dcn_v2", "dlrm"], "click_log_test.tsv"),
@@ -121,13 +121,13 @@ def more_cases():
 @pytest.mark.parametrize("case", [*cases(5), *more_cases()])
 def test_layer(case, out, tmp_path):
     layers = network(case, 5, more_cases())
-    write(tmp_path / "train.tsv", make_records(TRAINING))
+    write_tsv(tmp_path / "train.tsv", make_records(TRAINING))
     train(write_config(tmp_path, layers, {"dense": len(case) % 2}), out)
     flags = [] if case == "several_losses" else ["--output_layer=out"]
     if any(config.keys() & REFUSED for config in layers):
         assert '"out" (' in run("export", f"--model={out}", "--format=onnx", *flags, status=2).stderr
         return
-    path = write(tmp_path / "test.tsv", make_records(TRAINING + UNSEEN))
+    path = write_tsv(tmp_path / "test.tsv", make_records(TRAINING + UNSEEN))
     served, records = compare(out, path, tmp_path / "served", *flags)
     # A batch of no records.
     feed = served.inputs(records[EMPTY_RECORD])
@@ -189,7 +189,7 @@ def test_one_message_names_every_layer_that_cannot_be_exported(out, tmp_path):
     layers = network("gru", 2)
     layers[1:1] = [layer("conv", "s", "windows", size=2)]
     layers[2]["input"] = ["windows"]
-    write(tmp_path / "train.tsv", make_records(TRAINING))
+    write_tsv(tmp_path / "train.tsv", make_records(TRAINING))
     train(write_config(tmp_path, layers, {}), out)
     message = run("export", f"--model={out}", "--format=onnx", f"--output={tmp_path}/served", status=2).stderr
     assert '\n  "windows" (conv)\n  "out" (gru)\nServe' in message and not list(tmp_path.glob("served*"))

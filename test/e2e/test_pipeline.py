@@ -1,17 +1,27 @@
 """Pipelines and lock-free threads."""
 
 import json
-import os
 import re
 import signal
 import subprocess
 
 import pytest
-from harness import ROOT, checkpoints, click_log, command, contents, load_weights, reports, run, train
+from harness import (
+    EVERY_KERNEL,
+    ROOT,
+    checkpoints,
+    click_log,
+    command,
+    contents,
+    load_weights,
+    reports,
+    run,
+    strict_gpus,
+    train,
+)
 
-EVERY_KERNEL = ROOT / "test/gpu/every_kernel.pbtxt"
 SRGNN = ROOT / "configs/srgnn_pipeline.pbtxt"
-TWO_GPUS = {"env": os.environ | {"PADDLE_STRICT_GPUS": "2"}}
+TWO_GPUS = strict_gpus(2)
 REPLICAS = ["--set", "pipeline={sections {stage: COMPUTE concurrency: 2} queue_size: 2 sync_steps: 2}"]
 LOCK_FREE = ["--set", "lock_free=true", "--trainer_count=3"]
 MODES = {

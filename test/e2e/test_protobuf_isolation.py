@@ -3,12 +3,10 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from harness import BINARY, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-TRAINER = ROOT / "build/bin/paddle_trainer"
 PIN = re.search(r"set\(PT_PROTOBUF_VERSION (\S+)\)", (ROOT / "tools/cmake/Dependencies.cmake").read_text())[1]
 
 CONFIG = """
@@ -49,11 +47,11 @@ def clashing_protobuf(system_protobuf, tmp_path_factory):
 
 
 def test_version_names_the_pin():
-    assert re.search(rf"protobuf {re.escape(PIN)}\b", output(TRAINER, "--version"), re.IGNORECASE)
+    assert re.search(rf"protobuf {re.escape(PIN)}\b", output(BINARY, "--version"), re.IGNORECASE)
 
 
 def test_binary_neither_needs_nor_exports_the_pinned_libraries():
-    libraries, symbols = output("ldd", TRAINER), output("nm", "-D", "-C", TRAINER)
+    libraries, symbols = output("ldd", BINARY), output("nm", "-D", "-C", BINARY)
     assert "libc.so" in libraries and "malloc" in symbols
     assert re.findall(r"lib(?:protobuf|grpc|glog|gflags|absl|python)\S*", libraries) == []
     assert re.findall(r".*(?:protobuf|grpc|google::|gflags|absl::|\bPy_).*", symbols) == []
@@ -65,7 +63,7 @@ def test_training_is_the_same_beside_another_protobuf_and_a_broken_python(tmp_pa
 
     def weights(name, **environment):
         flags = ["--config=model.pbtxt", f"--train_data={ROOT}/configs/samples/census.csv", f"--save_dir={name}"]
-        output(TRAINER, "train", *flags, "--trainer_count=1", cwd=tmp_path, env=os.environ | environment)
+        output(BINARY, "train", *flags, "--trainer_count=1", cwd=tmp_path, env=os.environ | environment)
         files = sorted((tmp_path / name).rglob("*.safetensors"))
         assert files
         return [file.read_bytes() for file in files]

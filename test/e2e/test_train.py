@@ -8,6 +8,7 @@ import subprocess
 import termios
 
 import pytest
+from cluster_harness import COUNTING_CONFIG, counting_records, visits
 from harness import checkpoints, click_log, command, contents, reports, run, train
 
 
@@ -59,6 +60,22 @@ def test_holdout_is_tested_and_not_trained_on(clicks, out):
     summary = json.loads(train(clicks, out, "--test_data=", "--set", "data.holdout=0.2").stdout)
     assert summary["samples"] + summary["examples"] == 2000
     assert 300 < summary["examples"] < 500
+
+
+def test_admission_and_expiry(tmp_path, out):
+    # With one record in each step: id 1 comes five times, id 2 twice, and id 3 four times, but long before the end.
+    ids = [3, 3, 3, 3, 2, *range(100, 110), 1, 1, 2, 1, 1, 1]
+    (tmp_path / "train.tsv").write_text(counting_records(ids))
+    config = tmp_path / "model.pbtxt"
+    flags = ["--set=optimizer.batch_size=1", "--set=data.shuffle=false"]
+    for name, settings, expected in [
+        ("admit", "admit_after: 2", {1: 3, 2: 0, 3: 2}),
+        ("both", "admit_after: 2 expire_after: 8", {1: 3}),
+        ("expire", "expire_after: 8", {108: 1, 109: 1, 1: 5, 2: 1}),
+    ]:
+        config.write_text(COUNTING_CONFIG.replace("sum_loss", f'tables {{ name: "id" {settings} }} sum_loss'))
+        train(config, out / name, *flags)
+        assert visits(out / name / "pass-00000") == expected
 
 
 def test_early_stopping_chooses_the_best_pass(clicks, out):

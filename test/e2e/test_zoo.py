@@ -8,11 +8,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import ROOT, fields, run, train
+from harness import ROOT, SHIPPED_CONFIGS, fields, run, train
 
 quality = SimpleNamespace(**runpy.run_path(str(ROOT / "tools/bench/quality.py")))
-
-CONFIGS = sorted((ROOT / "configs").glob("*.pbtxt"))
 
 
 def table(path):
@@ -90,7 +88,7 @@ SAMPLES = {
 }
 
 
-@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("config", SHIPPED_CONFIGS, ids=lambda path: path.stem)
 def test_config(config, tmp_path):
     sample = Path(
         json.loads(run("dump_config", f"--config={config}", "--format=json").stdout)["data"]["train_files"][0]

@@ -18,9 +18,9 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import layer_cases
 import legacy_cases
-from harness import ROOT, command, contents, train
+from harness import ROOT, SHIPPED_CONFIGS, command, contents, train
+from layer_data import SLOTS
 from legacy_harness import OldNetwork, as_text, parameter_bytes, varint, wire, write_proto_data
-from test_layers import SLOTS
 
 TABLE_SLOTS = """slots { name: "a" ids {} } slots { name: "b" floats { size: 2 standardize: true } }
     slots { name: "c" text { max_char_ngram: 3 word_ngrams: 2 lowercase: true split_punctuation: true } }
@@ -87,7 +87,7 @@ def side_files(_):
 
 
 def config(_):
-    for file in sorted((ROOT / "configs").glob("*.pbtxt")):
+    for file in SHIPPED_CONFIGS:
         yield "pbtxt", re.sub(r"#.*\n", "", file.read_text())
         dump = command("dump_config", f"--config={file}", "--format=binary")
         yield "pb", subprocess.run(dump, capture_output=True, check=True).stdout
