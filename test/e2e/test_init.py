@@ -149,7 +149,7 @@ def test_dressed_numbers_are_refused_by_name(init, column, form):
     assert f'the column "{column}" holds numbers with a currency' in init(as_csv(rows), "--label=y", status=2)
 
 
-@pytest.mark.parametrize("values", [(0, 1), (-1, 1), ("False", "True"), (1, 2), ("ham", 'sp"am')])
+@pytest.mark.parametrize("values", [(0, 1), (-1, 1), ("False", "True"), (1, 2), (5, 10), (-2, -1), ("ham", 'sp"am')])
 def test_two_values_give_the_probability_of_the_second(init, out, tmp_path, values):
     rows = table({"y": lambda i, y, draw: "" if i == 7 else values[y and i % 2], "x": lambda i, y, draw: y * (i % 2)})
     train(init(as_csv(rows), "--label=y"), out)

@@ -8,7 +8,9 @@
 #include <cmath>
 
 #include "trainer/base/error.h"
+#include "trainer/data/bytes.h"
 #include "trainer/data/scan.h"
+#include "trainer/data/slots/values.h"
 #include "trainer/init/config_text.h"
 
 namespace pt {
@@ -118,11 +120,13 @@ std::vector<Reading> ReadAsNumbers(const Survey& survey, const ColumnProfile& pr
   return readings;
 }
 
-Target BinaryOfNames(const ColumnProfile& profile, bool numbers) {
+// The second class is the larger number, or else the rarer name.
+Target BinaryOfNames(const ColumnProfile& profile, bool numbers, bool decimal_comma) {
   std::vector<std::string> names = profile.distinct.examples();
   const auto count = [&](const std::string& name) { return profile.distinct.CountOf(name); };
+  const auto value = [&](const std::string& name) { return ParseNumber(Bytes(name).view(), decimal_comma); };
   std::ranges::sort(names);
-  if (!numbers && count(names[1]) > count(names[0])) std::swap(names[0], names[1]);
+  if (numbers ? value(names[1]) < value(names[0]) : count(names[1]) > count(names[0])) std::swap(names[0], names[1]);
   return {.reason = fmt::format("The model gives the probability of {}.", Quoted(names[1])),
           .settings = fmt::format("label {{ classes: [{}, {}] }}", Quoted(names[0]), Quoted(names[1])),
           .mean = static_cast<double>(count(names[1])) / static_cast<double>(profile.filled),
@@ -181,7 +185,9 @@ Target ChooseTarget(const Survey& survey, const std::string& label_type) {
             .mean = (numbers.Mean() - numbers.least) / (1 - numbers.least),
             .missing = numbers.missing};
   }
-  if (label_type != "number" && distinct == 2) return BinaryOfNames(profile, numbers.Fits());
+  if (label_type != "number" && distinct == 2) {
+    return BinaryOfNames(profile, numbers.Fits(), survey.data.decimal_comma());
+  }
   const bool few = numbers.whole && numbers.values.size() <= NumberTally::kMostValues &&
                    !EndsInWordOf(column.name, " rating score stars grade quality count age ");
   if (label_type.empty() ? numbers.Fits() && !few && !HoldsCodes(column, numbers) : label_type == "number") {
