@@ -121,6 +121,32 @@ def test_metrics_of_classes(loss, tmp_path):
             assert tested[f"{kind}@{k}"] == pytest.approx(mean(kind, k), abs=1e-5)
 
 
+def test_measures_of_sequences_count_a_weighted_example_as_that_many_copies(tmp_path):
+    kinds = ["SEQUENCE_ERROR_RATE", "SEQUENCE_AUC", "SEQUENCE_NDCG", "CHUNK_F1"]
+    rows = [("2 0 0", "1 0 0", 3), ("0 1 1", "1 0 1", 1), ("1 0", "0 1", 2), ("0 0 1", "1 1 0", 0)]
+    for name, records in {"weighted": rows, "copied": [(s, t, 1) for s, t, n in rows for _ in range(n)]}.items():
+        lines = "".join(f"{scores}\t{tags}\t{weight}\t1\n" for scores, tags, weight in records)
+        (tmp_path / f"{name}.tsv").write_text("scores\ttags\tweight\ty\n" + lines)
+    metrics = " ".join(f'metrics {{ measure {{ type: {k} input: ["scores", "tags"] chunk_types: 2 }} }}' for k in kinds)
+    (tmp_path / "model.pbtxt").write_text(f"""
+        data {{
+          train_files: "weighted.tsv" weight_column: "weight"
+          slots {{ name: ["scores", "tags"] floats {{ sequence: true }} }} slots {{ name: "y" label {{}} }}
+        }}
+        model {{
+          layers {{ name: "mean" input: "scores" pool {{}} }} layers {{ name: "z" input: "mean" fc {{ size: 1 }} }}
+          layers {{ name: "out" input: "z" squared {{ label: "y" }} }} {metrics}
+        }}""")
+    train(tmp_path / "model.pbtxt", tmp_path / "out")
+
+    def measured(name):
+        tested = json.loads(run("test", f"--model={tmp_path}/out", f"--test_data={tmp_path}/{name}.tsv").stdout)
+        return {kind: tested[kind.lower()] for kind in kinds}
+
+    assert measured("weighted") == pytest.approx(measured("copied"))
+    assert measured("weighted")["SEQUENCE_ERROR_RATE"] == pytest.approx(3 / 6)
+
+
 def test_data_without_any_label_is_refused(ranker_model):
     def test(rows, status):
         return run("test", f"--model={ranker_model}", "--test_data=-", stdin="query\tbook\n" + rows, status=status)

@@ -32,9 +32,10 @@ struct MeasuredRows {
   }
   float LastScore(Index row) const { return scores(row, scores.columns - 1); }
   bool ColumnLabels() const { return outcome.sources[1].values.columns == scores.columns; }
-  double Weight(Index example, Index row) const {
-    return outcome.Weight(example) * (std::ssize(outcome.sources) > required ? *Of(required, example, row) : 1);
+  float RowWeight(Index example, Index row) const {
+    return std::ssize(outcome.sources) > required ? *Of(required, example, row) : 1;
   }
+  double Weight(Index example, Index row) const { return outcome.Weight(example) * RowWeight(example, row); }
   Index Class(Index example, Index row) const {
     const float label = *Of(1, example, row);
     if (label >= 0 && label < static_cast<float>(scores.columns)) return static_cast<Index>(label);
@@ -115,18 +116,19 @@ class RatioMeasure : public MeanMetric {
     for (Index row = rows.Begin(example); row < rows.Begin(example + 1); ++row) {
       scores.push_back(rows.LastScore(row));
       labels.push_back(*rows.Of(1, example, row));
-      weights.push_back(static_cast<float>(rows.Weight(example, row)));
+      weights.push_back(rows.RowWeight(example, row));
       if (config_.type() == Measure::SEQUENCE_ERROR_RATE) wrong |= weights.back() * Wrong(rows, example, row) > 0;
     }
-    if (config_.type() == Measure::SEQUENCE_ERROR_RATE) Add(wrong ? 1 : 0, 1);
-    if (config_.type() == Measure::SEQUENCE_AUC) Add(ClickAuc(scores, labels, weights), 1);
-    if (config_.type() == Measure::SEQUENCE_NDCG) AddNdcg(scores, labels);
+    const double weight = rows.outcome.Weight(example);
+    if (config_.type() == Measure::SEQUENCE_ERROR_RATE) Add(wrong ? 1 : 0, weight);
+    if (config_.type() == Measure::SEQUENCE_AUC) Add(ClickAuc(scores, labels, weights), weight);
+    if (config_.type() == Measure::SEQUENCE_NDCG) AddNdcg(scores, labels, weight);
     if (config_.type() != Measure::CHUNK_F1) return;
     // F1 is the share of the chunks of either side that the other has too.
     const auto found = FindChunks(config_, {scores.begin(), scores.end()});
     const auto wanted = FindChunks(config_, {labels.begin(), labels.end()});
-    for (const auto& chunk : found) Add(wanted.contains(chunk) ? 1 : 0, 1);
-    for (const auto& chunk : wanted) Add(found.contains(chunk) ? 1 : 0, 1);
+    for (const auto& chunk : found) Add(wanted.contains(chunk) ? 1 : 0, weight);
+    for (const auto& chunk : wanted) Add(found.contains(chunk) ? 1 : 0, weight);
   }
 
   static double ClickAuc(const std::vector<float>& scores, const std::vector<float>& clicks,
@@ -143,7 +145,7 @@ class RatioMeasure : public MeanMetric {
     return pairs > 0 ? area / pairs : 0;
   }
 
-  void AddNdcg(const std::vector<float>& scores, const std::vector<float>& grades) {
+  void AddNdcg(const std::vector<float>& scores, const std::vector<float>& grades, double weight) {
     const auto dcg_by = [&](const std::vector<float>& keys) {
       std::vector<std::pair<float, float>> ranked;
       for (size_t i = 0; i < keys.size(); ++i) ranked.emplace_back(-keys[i], Gain(grades[i]));
@@ -152,7 +154,7 @@ class RatioMeasure : public MeanMetric {
       for (size_t i = 0; i < std::min<size_t>(ranked.size(), config_.k()); ++i) gains.push_back(ranked[i].second);
       return Dcg(gains);
     };
-    if (const double ideal = dcg_by(grades); ideal > 0) Add(dcg_by(scores) / ideal, 1);
+    if (const double ideal = dcg_by(grades); ideal > 0) Add(dcg_by(scores) / ideal, weight);
   }
 
   Measure config_;
