@@ -116,12 +116,11 @@ Signal FromHsigmoid(Translator& t) {
 Signal FromCrf(Translator& t) {
   Signal signal = t.Input(0);
   const Index tags = signal.width;
-  const std::string& parameter = t.InputConfig(0).input_parameter_name();
   proto::Layer& layer = t.Emit(signal);
   layer.mutable_crf()->set_label(t.InputIds(1, tags).name);
   if (t.layer().inputs_size() > 2) layer.mutable_crf()->set_weight(NumberSlotOf(t, 2));
   if (t.layer().coeff() != 1) layer.set_loss_weight(t.layer().coeff());
-  t.Bind(layer, "weight", {{parameter, 2, tags}, {parameter, tags, tags, true, 2 * tags, 2}});
+  t.BindCrf(layer, tags);
   return signal;
 }
 

@@ -55,6 +55,10 @@ class DataLayers {
   std::string obstacle_;
 };
 
+inline bool UpdatesSparsely(const ParameterConfig& parameter) {
+  return parameter.sparse_update() || parameter.sparse_remote_update();
+}
+
 // Sets each one's kind and level from the layers that read it.
 void InferInputTypes(const ModelConfig& model, std::map<std::string, DataLayer>& layers);
 

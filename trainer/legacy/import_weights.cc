@@ -4,7 +4,6 @@
 #include <glog/logging.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "trainer/checkpoint/manifest.h"
 #include "trainer/checkpoint/model_writer.h"

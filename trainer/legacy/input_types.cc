@@ -13,7 +13,7 @@ bool IsAnyOf(const std::string& text, std::initializer_list<std::string_view> ch
 void InferKinds(const ModelConfig& model, std::map<std::string, DataLayer>& layers) {
   std::set<std::string> sparse;
   for (const ParameterConfig& parameter : model.parameters()) {
-    if (parameter.sparse_update() || parameter.sparse_remote_update()) sparse.insert(parameter.name());
+    if (UpdatesSparsely(parameter)) sparse.insert(parameter.name());
   }
   for (const LayerConfig& layer : model.layers()) {
     // A label is the first input after the first that has no parameter.

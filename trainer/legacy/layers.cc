@@ -188,9 +188,7 @@ Signal FromCrfDecoding(Translator& t) {
   const Signal scores = t.Input(0);
   const auto decode = [&](Signal& signal) -> proto::Crf& {
     proto::Layer& layer = t.Emit(signal);
-    const std::string& parameter = t.InputConfig(0).input_parameter_name();
-    const Index tags = std::exchange(signal.width, 1);
-    t.Bind(layer, "weight", {{parameter, 2, tags}, {parameter, tags, tags, true, 2 * tags, 2}});
+    t.BindCrf(layer, std::exchange(signal.width, 1));
     return *layer.mutable_viterbi();
   };
   Signal tags = scores;

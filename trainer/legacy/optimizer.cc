@@ -14,8 +14,9 @@ const std::map<std::string, proto::Adaptive::Scale> kScales = {
     {"adadelta", proto::Adaptive::ADADELTA},  {"decayed_adagrad", proto::Adaptive::DECAYED_ADAGRAD},
     {"adamax", proto::Adaptive::ADAMAX},      {"rmsprop", proto::Adaptive::CENTERED_RMSPROP}};
 
-bool IsSparse(const ParameterConfig& parameter) {
-  return parameter.sparse_update() || parameter.sparse_remote_update();
+// Batch norm's running statistics, which no optimizer updates.
+bool IsStatistic(const proto::NamedWeight& weight) {
+  return weight.suffix() == "mean" || weight.suffix() == "variance";
 }
 
 void SetMethod(const OptimizationConfig& old, const ParameterConfig& parameter, proto::Update& update) {
@@ -29,7 +30,7 @@ void SetMethod(const OptimizationConfig& old, const ParameterConfig& parameter, 
   if (!kScales.contains(old.learning_method()))
     throw UserError("the learning_method \"{}\" is unknown.", old.learning_method());
   const proto::Adaptive::Scale scale = kScales.at(old.learning_method());
-  const bool proximal = parameter.decay_rate() > 0 && (IsSparse(parameter) || parameter.decay_rate_l1() > 0 ||
+  const bool proximal = parameter.decay_rate() > 0 && (UpdatesSparsely(parameter) || parameter.decay_rate_l1() > 0 ||
                                                        parameter.num_batches_regularization() > 1);
   if (scale == proto::Adaptive::ONE && parameter.momentum() == 0 && !proximal) {
     update.mutable_sgd();
@@ -132,7 +133,7 @@ void RestateOvershadowed(const TrainerConfig& old, Translation& out) {
   for (const proto::Layer& layer : out.config.model().layers()) {
     restate(layer.has_nce() ? layer.nce().table() : layer.embedding().table(), layer.name());
     for (const proto::NamedWeight& weight : layer.weights()) {
-      if (weight.suffix() == "mean" || weight.suffix() == "variance") continue;
+      if (IsStatistic(weight)) continue;
       restate(weight.name(), layer.name());
       restate(weight.name(), layer.nce().table());
     }
@@ -171,7 +172,7 @@ std::vector<std::string> TranslateOptimizer(const TrainerConfig& old, bool remot
   std::set<std::string> statistics;
   for (const proto::Layer& layer : model.layers()) {
     for (const proto::NamedWeight& weight : layer.weights()) {
-      if (weight.suffix() == "mean" || weight.suffix() == "variance") statistics.insert(weight.name());
+      if (IsStatistic(weight)) statistics.insert(weight.name());
       if (out.pieces.contains(weight.name())) continue;
       proto::Update frozen;
       frozen.set_frozen(true);
@@ -192,7 +193,7 @@ std::vector<std::string> TranslateOptimizer(const TrainerConfig& old, bool remot
     const bool idle = update.frozen() || ((update.has_sgd() || settings.learning_method() == "adagrad") &&
                                           parameter.momentum() == 0 && !update.has_l1() && !update.has_l2());
     const auto table = std::ranges::find(*model.mutable_tables(), name, &proto::Table::name);
-    if (table != model.mutable_tables()->end() && !IsSparse(parameter) && !idle) table->set_dense_updates(true);
+    if (table != model.mutable_tables()->end() && !UpdatesSparsely(parameter) && !idle) table->set_dense_updates(true);
   }
   RestateOvershadowed(old, out);
   return problems;

@@ -1,11 +1,7 @@
 #include "trainer/legacy/translation.h"
 
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
 #include <glog/logging.h>
-#include <google/protobuf/text_format.h>
-
-#include <set>
 
 #include "trainer/legacy/translator.h"
 
@@ -103,66 +99,7 @@ Translation TranslateAll(const TrainerConfig& old, const TranslationOptions& opt
   return out;
 }
 
-// A line for each field of `message`, or for each element of one that is repeated.
-void AppendFields(const google::protobuf::Message& message, const std::string& indent, std::string& text) {
-  google::protobuf::TextFormat::Printer printer;
-  printer.SetSingleLineMode(true);
-  printer.SetUseUtf8StringEscaping(true);
-  printer.SetUseShortRepeatedPrimitives(true);
-  const auto& reflection = *message.GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const auto* field : fields) {
-    if (indent.empty() && field->message_type() != nullptr) {
-      text += field->name() + " {\n";
-      AppendFields(reflection.GetMessage(message, field), "  ", text);
-      text += "}\n";
-      continue;
-    }
-    for (int i = 0; i < (field->is_repeated() ? reflection.FieldSize(message, field) : 1); ++i) {
-      std::string value;
-      printer.PrintFieldValueToString(message, field, field->is_repeated() ? i : -1, &value);
-      text += indent + field->name() + (field->message_type() != nullptr ? " { " + value + "}\n" : ": " + value + "\n");
-    }
-  }
-}
-
 }  // namespace
-
-void RefuseWhatIsMissing(const ModelConfig& model, const std::string& file) {
-  const std::set<std::string> projections = {"",      "fc",      "trans_fc", "table",  "identity", "identity_offset",
-                                             "slice", "dot_mul", "scaling",  "context"};
-  std::map<std::string, std::vector<std::string>> missing;
-  const auto note = [&](bool known, const std::string& what, const std::string& where) {
-    if (!known && std::ranges::count(missing[what], '"' + where + '"') == 0) missing[what].push_back('"' + where + '"');
-  };
-  for (const LayerConfig& layer : model.layers()) {
-    const std::string& type = layer.type();
-    note(type == "data" || PlainLayers().contains(type) || CostLayers().contains(type), "the layer " + type,
-         layer.name());
-    note(IsKnownActivation(layer.active_type()), "the activation " + layer.active_type(), layer.name());
-    for (const LayerInputConfig& input : layer.inputs()) {
-      note(projections.contains(input.proj_conf().type()), "the projection " + input.proj_conf().type(), layer.name());
-      note(!type.ends_with("batch_norm") || !input.has_image_conf() || input.image_conf().channels() == layer.size(),
-           "the layer batch_norm on images", layer.name());
-      note(input.input_layer_argument().empty(), "a layer's second output", layer.name());
-    }
-    for (const OperatorConfig& other : layer.operator_confs())
-      note(other.type() == "dot_mul", "the operator " + other.type(), layer.name());
-  }
-  for (const ParameterConfig& parameter : model.parameters())
-    note(!parameter.is_sparse(), "sparsely stored weights", parameter.name());
-  note(model.type() == "nn" || model.type() == "recurrent_nn", "the network type " + model.type(), "root");
-  if (missing.empty()) return;
-  constexpr size_t kMostNamed = 3;
-  std::string list;
-  for (const auto& [what, places] : missing) {
-    list += fmt::format("\n  {}, in {}{}", what,
-                        absl::StrJoin(std::span(places).first(std::min(places.size(), kMostNamed)), ", "),
-                        places.size() > kMostNamed ? fmt::format(" and {} more", places.size() - kMostNamed) : "");
-  }
-  throw UserError("{} uses what this program lacks:{}", file, list);
-}
 
 Translation Translate(const TrainerConfig& old, const std::string& file, const TranslationOptions& options) {
   RefuseWhatIsMissing(old.model_config(), file);
@@ -171,14 +108,6 @@ Translation Translate(const TrainerConfig& old, const std::string& file, const T
   } catch (const UserError& error) {
     throw UserError("{}: {}", file, error.what());
   }
-}
-
-std::string FormatTidily(const Translation& translation) {
-  std::string text;
-  for (const std::string& note : translation.notes)
-    text += "# " + absl::StrReplaceAll(note, {{"\n", " "}, {"\r", " "}}) + "\n";
-  AppendFields(translation.config, "", text);
-  return text;
 }
 
 }  // namespace pt::legacy

@@ -191,6 +191,11 @@ bool Translator::BindBias(proto::Layer& layer, Index width, const std::string& s
   return true;
 }
 
+void Translator::BindCrf(proto::Layer& layer, Index tags) {
+  const std::string& parameter = InputConfig(0).input_parameter_name();
+  Bind(layer, "weight", {{parameter, 2, tags}, {parameter, tags, tags, true, 2 * tags, 2}});
+}
+
 Signal Translator::Combine(std::vector<Signal> terms, bool side_by_side) {
   Require(!terms.empty(), "has no inputs.");
   Signal signal = terms[0];

@@ -69,6 +69,8 @@ class Translator {
   std::string BindTable(proto::Layer& layer, const std::vector<Piece>& pieces);
   // Binds the bias of the layer in hand as one row, if it has one.
   bool BindBias(proto::Layer& layer, Index width, const std::string& suffix = "bias");
+  // Binds the first input's parameter as a CRF's weight: a row for each end of a path, and then the transitions.
+  void BindCrf(proto::Layer& layer, Index tags);
 
   // Adds up the terms, and applies the bias and the activation of the layer in hand.
   Signal Combine(std::vector<Signal> terms, bool side_by_side = false);
