@@ -24,8 +24,7 @@ void ApplyDataFlags(const ConfigFlags& flags, LoadedConfig& loaded) {
   std::erase(test_files, "");
   LOG_IF(INFO, test_files.empty() && (!data.test_files().empty() || data.has_test_list_file()))
       << "The config's test files are dropped, since "
-      << (flags.test_data.empty() ? "they go with its own training "
-                                    "files. Give --test_data to evaluate."
+      << (flags.test_data.empty() ? "they go with its own training files. Give --test_data to evaluate."
                                   : "--test_data is empty.");
   data.clear_test_list_file();
   data.mutable_test_files()->Assign(test_files.begin(), test_files.end());

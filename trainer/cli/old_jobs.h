@@ -1,4 +1,4 @@
-// The commands, as they run on the configs and weights of PaddlePaddle 0.9 to 0.11.
+// Loading any command's config, and what the configs, weights and flags of PaddlePaddle 0.9 to 0.11 add to a command.
 #pragma once
 
 #include "trainer/cli/flags.h"

@@ -1,4 +1,4 @@
-// Reflection over config messages, shared by the files of this folder.
+// Reflection over config messages.
 #pragma once
 
 #include <google/protobuf/descriptor.h>
