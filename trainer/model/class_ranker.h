@@ -10,26 +10,26 @@ namespace pt {
 class ClassRanker {
  public:
   ClassRanker(const LossLayer::Classes& classes, const ModelSpec& spec, const Fitted& fitted, ParameterStore& store,
-              Tape& tape);
+              Device& device);
 
   // If `linked`, the scores are those that `infer` prints.
   MatrixOf<const Ranked> Top(Tape& tape, Value head, Index k, bool linked = false);
 
  private:
-  void Load(Tape& tape, Index first, Index count);
+  void Load(Index first, Index count);
   MatrixOf<Ranked> TopOfParts(Tape& tape, Value head, Index k);
-  Value Rows(Tape& tape) const;
-  Value Offsets(Tape& tape) const;
 
   LossLayer::Classes classes_;
   const ModelSpec& spec_;
   const Fitted& fitted_;
   ParameterStore& store_;
-  // Set if the classes come in parts. Its memory is used again for each.
-  std::optional<Tape> part_tape_;
+  bool in_parts_;
+  // The rest hold the classes that were loaded last.
+  Tape loaded_;
   Workspace workspace_;
-  // bias + ln q; empty if the layer has neither.
-  std::vector<float> offsets_;
+  Value rows_ = nullptr;
+  // bias + ln q; null if the layer has neither.
+  Value offsets_ = nullptr;
 };
 
 }  // namespace pt

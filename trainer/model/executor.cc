@@ -233,7 +233,7 @@ class Executor::State {
   }
 
   ClassRanker& Ranker(int node, ParameterStore& store) {
-    return rankers_.try_emplace(node, graph_.nodes[node].loss->classes(), graph_.spec, fitted_, store, tape_)
+    return rankers_.try_emplace(node, graph_.nodes[node].loss->classes(), graph_.spec, fitted_, store, device())
         .first->second;
   }
 

@@ -1,45 +1,11 @@
-#include <xmmintrin.h>
-
-#include <bit>
+#include <optional>
 
 #include "trainer/base/error.h"
-#include "trainer/ops/tiles.h"
-#include "trainer/ops/wide.h"
+#include "trainer/ops/best_heap.h"
+#include "trainer/ops/sieve.h"
 
 namespace pt {
 namespace {
-
-constexpr auto kRanksBefore = [](const Ranked& a, const Ranked& b) {
-  return a.score > b.score || (a.score == b.score && a.place < b.place);
-};
-
-// `heap` has the worst of the best so far on top.
-void ReplaceWorst(std::span<Ranked> heap, Ranked better) {
-  size_t at = 0;
-  for (size_t child = 1; child < heap.size(); child = 2 * at + 1) {
-    child += child + 1 < heap.size() && kRanksBefore(heap[child], heap[child + 1]) ? 1 : 0;
-    if (!kRanksBefore(better, heap[child])) break;
-    heap[std::exchange(at, child)] = heap[child];
-  }
-  heap[at] = better;
-}
-
-// Few scores get in, so they are first compared many at a time.
-void Offer(std::span<Ranked> heap, std::span<const float> scores, Index first) {
-  constexpr size_t kAtOnce = 64;
-  for (size_t start = 0; start < scores.size(); start += kAtOnce) {
-    const size_t count = std::min(kAtOnce, scores.size() - start);
-    const __m128 worst = _mm_set1_ps(heap.front().score);
-    std::uint64_t better = 0;
-    for (size_t i = 0; i + 4 <= count; i += 4)
-      better |= static_cast<std::uint64_t>(_mm_movemask_ps(_mm_cmpgt_ps(_mm_loadu_ps(&scores[start + i]), worst))) << i;
-    for (size_t i = count / 4 * 4; i < count; ++i) better |= std::uint64_t{1} << i;
-    for (; better != 0; better &= better - 1) {
-      const size_t i = start + std::countr_zero(better);
-      if (scores[i] > heap.front().score) ReplaceWorst(heap, {scores[i], static_cast<std::int32_t>(first + i)});
-    }
-  }
-}
 
 void TurnToShares(Tape& tape, ConstMatrix mosts, ConstMatrix totals, MatrixOf<Ranked> top) {
   const Matrix on_device = tape.New(top.rows, 1);
@@ -75,20 +41,27 @@ MatrixOf<Ranked> TopClasses(Tape& tape, Value x, Value classes, Value bias, Inde
   const Matrix mosts = tape.New(softmax ? tiles.count() : 0, rows);
   const Matrix totals = tape.New(mosts.rows, rows);
 
+  // A softmax needs every score in f32.
+  std::optional<Sieve> sieve;
+  if (!softmax && Sieve::Pays(device, x, classes, k)) sieve.emplace(tape, x, classes, bias, tiles);
   device.RunLanes([&](Index lane) {
     const Index first = rows * (lane % bands) / bands;
     const Index count = rows * (lane % bands + 1) / bands - first;
+    const MatrixOf<Ranked> own_heaps = heaps.Rows(first, count).Columns(lane / bands * k, k);
     const auto rank = [&](const Tiles::Tile& tile) {
       const Matrix scores = AsMatrix(scratch.Row(lane), count, tile.size);
+      const Matrix most = AsMatrix(scores.data + scores.size(), count, 1);
+      if (sieve) return sieve->Offer(lane, first, tile, scores, most, own_heaps);
       ScoreTile(device, x->value.Rows(first, count), classes->value.Rows(tile.first, tile.size),
                 bias != nullptr ? bias->value.data + tile.first : nullptr, scores);
-      const Matrix most = AsMatrix(scores.data + scores.size(), count, 1);
       Launch(device, scores, kernels::RowMax{.in = scores, .out = most});
       if (!device.is_host()) device.CopyOut(on_host.Row(lane), scores.data, (scores.size() + count) * sizeof(float));
       for (Index row = 0; row < count; ++row) {
-        const std::span heap(&heaps(first + row, lane / bands * k), k);
+        const std::span heap(own_heaps.Row(row), k);
         if (on_host(lane, scores.size() + row) <= heap.front().score) continue;
-        Offer(heap, std::span(&on_host(lane, row * tile.size), tile.size), tile.first);
+        const std::span found(&on_host(lane, row * tile.size), tile.size);
+        ForEachAbove(found, heap.front().score,
+                     [&](Index i) { Offer(heap, {found[i], static_cast<std::int32_t>(tile.first + i)}); });
       }
       if (!softmax) return;
       const auto own = [&](Matrix of_tiles) { return AsMatrix(&of_tiles(tile.number, first), count, 1); };

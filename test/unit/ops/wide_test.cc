@@ -5,7 +5,7 @@
 #include "test/support/catch.h"
 #include "test/support/matrices.h"
 #include "trainer/compute/cpu/cpu_device.h"
-#include "trainer/ops/tiles.h"
+#include "trainer/ops/sieve.h"
 
 namespace pt {
 namespace {
@@ -123,6 +123,38 @@ TEST_CASE("The top classes are those of a full sort, with ties going to the earl
       CHECK(wrong == 0);
     }
   }
+}
+
+TEST_CASE("Classes whose order bf16 would reverse are ranked as in f32") {
+  constexpr Index kMany = 5000;
+  constexpr Index kWide = 40;
+  constexpr Index kBest = 7;
+  // Every class rounds down to ones, by nearly the most that bf16 can lose, and so do the examples.
+  constexpr float kAlmostHalfAStep = 0x1.f8p-9F;
+  const RandomMatrix x(kRows, kWide, 1);
+  const RandomMatrix classes(kMany, kWide, 2);
+  for (Index i = 0; i < kRows * kWide; ++i) x.view()(i / kWide, i % kWide) = 1 + kAlmostHalfAStep;
+  for (Index i = 0; i < kMany * kWide; ++i) classes.view()(i / kWide, i % kWide) = 1 + kAlmostHalfAStep - 0x1p-14F;
+  const auto place_of_best = [](Index rank) { return kMany - 1 - 701 * rank; };
+  for (Index rank = 0; rank < kBest; ++rank)
+    std::fill_n(classes.view().Row(place_of_best(rank)), kWide - 4 * rank, 1 + kAlmostHalfAStep);
+
+  const auto device = MakeCpuDevice();
+  Tape tape(*device);
+  const Threads threads(GENERATE(1, 2, 3));
+  Value in = tape.Wrap(x.view(), false);
+  Value rows = tape.Wrap(classes.view(), false);
+  REQUIRE(Sieve::Pays(*device, in, rows, kBest) == device->has_bf16());
+  const bool biased = GENERATE(false, true);
+  const MatrixOf<const Ranked> top =
+      TopClasses(tape, in, rows, biased ? tape.Wrap(tape.Filled(1, kMany, -30), false) : nullptr, kBest);
+  Index wrong = 0;
+  for (Index i = 0; i < top.size(); ++i) {
+    const Ranked found = top(i / kBest, i % kBest);
+    const double score = RowDotOf(x.view(), 0, classes.view(), found.place) - (biased ? 30 : 0);
+    wrong += found.place == place_of_best(i % kBest) && std::abs(found.score - score) < 1e-4 ? 0 : 1;
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("The top classes' shares are those of the whole softmax") {
