@@ -16,16 +16,18 @@ class alignas(128) Team::Worker {
   }
 
   void Post(const absl::FunctionRef<void(Index)>& share) {
-    share_ = &share;
+    share_.store(&share, std::memory_order_relaxed);
     float_mode_ = _mm_getcsr();
-    Set(kPosted);
+    // No fence, so the leader goes straight on. Should the worker just then fall asleep, the leader does its share.
+    state_.store(kPosted, std::memory_order_release);
+    if (sleepers_.load(std::memory_order_relaxed) > 0) Wake();
   }
 
   void RunHereUnlessStarted() {
-    if (Claim(kIdle)) (*share_)(member_);
+    if (Claim(kIdle)) (*share_.load())(member_);
   }
 
-  void Finish() const {
+  void Finish() {
     WaitUntil([this] { return state_ != kRunning; });
   }
 
@@ -45,46 +47,60 @@ class alignas(128) Team::Worker {
       WaitUntil([this] { return state_ != kIdle || team_.has_chores_; });
       if (state_ == kQuitting) return;
       if (team_.has_chores_) team_.DoNewestChore();
-      if (team_.has_chores_ || !Claim(kRunning)) continue;
+      if (team_.has_chores_) continue;
+      PrefetchShare();
+      if (!Claim(kRunning)) continue;
       if (_mm_getcsr() != float_mode_) _mm_setcsr(float_mode_);
-      (*share_)(member_);
+      (*share_.load())(member_);
       Set(kIdle);
     }
   }
 
   bool Claim(int next) {
     int expected = kPosted;
-    return state_.compare_exchange_strong(expected, next);
+    return state_ == kPosted && state_.compare_exchange_strong(expected, next);
+  }
+
+  // A share refers, through several closures, to the frames above it on the leader's stack. Each line of those is a trip
+  // to the leader's core, and the trips would otherwise be made one after another.
+  PT_INLINED void PrefetchShare() const {
+    constexpr int kLine = 64;
+    constexpr int kLines = 16;
+    const auto* frames = reinterpret_cast<const char*>(share_.load(std::memory_order_relaxed));
+    for (int line = -1; line < kLines; ++line) __builtin_prefetch(frames + line * kLine);
   }
 
   void Set(int state) {
     state_ = state;
-    Wake();
+    if (sleepers_ > 0) Wake();
   }
 
   // Spins for about a kernel's time, then offers the core to others for a few milliseconds, then sleeps.
   template <typename Ready>
-  void WaitUntil(const Ready& ready) const {
+  void WaitUntil(const Ready& ready) {
     constexpr int kSpins = 1000;
     constexpr int kYields = 4000;
     for (int round = 0;; ++round) {
-      const unsigned changes = changes_;
       if (ready()) return;
       if (round < kSpins) {
         _mm_pause();
       } else if (round < kSpins + kYields) {
         std::this_thread::yield();
       } else {
-        changes_.wait(changes);
+        ++sleepers_;
+        if (const unsigned changes = changes_; !ready()) changes_.wait(changes);
+        --sleepers_;
         round = 0;
       }
     }
   }
 
   std::atomic<int> state_ = kIdle;
-  std::atomic<unsigned> changes_ = 0;
-  const absl::FunctionRef<void(Index)>* share_ = nullptr;
+  std::atomic<const absl::FunctionRef<void(Index)>*> share_ = nullptr;
   unsigned float_mode_ = 0;
+  // The rest seldom change, and so stay in the caches of both threads.
+  alignas(128) std::atomic<int> sleepers_ = 0;
+  std::atomic<unsigned> changes_ = 0;
   Team& team_;
   Index member_;
   std::thread thread_;
