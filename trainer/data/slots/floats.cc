@@ -42,7 +42,10 @@ class FloatsParser : public SlotParser {
     missing_ = config.has_missing() || !IsFitted(setup.spec) ? config.missing() : kMissingNumber;
     absent_ = config.missing();
     if (setup.fitted == nullptr) return;
-    for (const auto& value : setup.fitted->values()) moments_.push_back({value.mean(), 1 / value.deviation()});
+    for (const auto& value : setup.fitted->values()) {
+      means_.push_back(value.mean());
+      scales_.push_back(1 / value.deviation());
+    }
   }
 
   void Parse(RowWriter& row) const override {
@@ -59,27 +62,35 @@ class FloatsParser : public SlotParser {
       }
       out += size_;
     }
-    // An index in place of a branch on whether the number is missing.
-    for (float& x : row.floats) x = std::array{x, missing_}[std::isnan(x) ? 1 : 0];
+    const float missing = missing_;
+    const size_t count = row.floats.size();
+    float* values = row.floats.data();
+#pragma omp simd
+    for (size_t i = 0; i < count; ++i) values[i] = std::isnan(values[i]) ? missing : values[i];
     if (log1p_) {
       for (float& x : row.floats) x = std::isnan(x) ? x : LogOfCount(x);
     }
-    for (size_t i = 0; i < moments_.size(); ++i) {
-      float& x = row.floats[i];
-      x = std::isnan(x) ? 0 : (x - moments_[i].mean) * moments_[i].scale;
-      if (std::isinf(x)) [[unlikely]] {
-        row.Cell(columns_[i / size_]);
-        throw BadValue("a number is so far from the training data's that it is too large once standardized.");
-      }
-    }
+    if (!means_.empty()) Standardize(row);
     WriteFloats(row);
   }
 
  private:
-  struct Moments {
-    float mean;
-    float scale;
-  };
+  void Standardize(RowWriter& row) const {
+    const float* means = means_.data();
+    const float* scales = scales_.data();
+    const size_t count = means_.size();
+    float* values = row.floats.data();
+    int infinite = 0;
+#pragma omp simd reduction(| : infinite)
+    for (size_t i = 0; i < count; ++i) {
+      const float x = (values[i] - means[i]) * scales[i];
+      infinite |= std::abs(x) == std::numeric_limits<float>::infinity() ? 1 : 0;
+      values[i] = std::isnan(values[i]) ? 0 : x;
+    }
+    if (infinite == 0) return;
+    row.Cell(columns_[(std::find_if(values, values + count, [](float x) { return std::isinf(x); }) - values) / size_]);
+    throw BadValue("a number is so far from the training data's that it is too large once standardized.");
+  }
 
   void ReadList(std::string_view cell, ListSplitter& list, float* out) const {
     size_t count = 0;
@@ -126,7 +137,8 @@ class FloatsParser : public SlotParser {
   bool log1p_;
   float missing_;
   float absent_;
-  std::vector<Moments> moments_;
+  std::vector<float> means_;
+  std::vector<float> scales_;
 };
 
 class LabelParser : public SlotParser {

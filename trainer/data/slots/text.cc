@@ -18,7 +18,12 @@ locale_t UnicodeLocale() {
 class TextParser : public SlotParser {
  public:
   explicit TextParser(const SlotSetup& setup)
-      : config_(setup.spec.config->text()), columns_(setup.columns), locale_(UnicodeLocale()) {}
+      : config_(setup.spec.config->text()), columns_(setup.columns), locale_(UnicodeLocale()) {
+    for (char32_t c = 0; c < ascii_.size(); ++c) {
+      std::array<char, 8> written = {};
+      if (WriteSeparated(c, written.data()) == &written[1]) ascii_[c] = written[0];
+    }
+  }
 
   void Parse(RowWriter& row) const override {
     row.keys.clear();
@@ -46,26 +51,28 @@ class TextParser : public SlotParser {
     return c < 0x80 ? IsBlank(static_cast<char>(c)) : c == kNoBreakSpace || iswspace_l(c, locale_) != 0;
   }
 
+  char* WriteSeparated(char32_t c, char* end) const {
+    if (IsSpace(c)) return WriteCharacter(' ', end);
+    const bool alone = config_.split_characters() || (config_.split_punctuation() && iswpunct_l(c, locale_) != 0);
+    if (alone) *end++ = ' ';
+    end = WriteCharacter(config_.lowercase() ? towlower_l(c, locale_) : c, end);
+    if (alone) *end++ = ' ';
+    return end;
+  }
+
   // Appends the cell with its case settled and ASCII spaces around each word.
   void SeparateWords(std::string_view cell, Bytes& out) const {
     char* start = out.Room(3 * cell.size() + 1);
     char* end = start;
-    const bool lowercase = config_.lowercase();
-    const bool characters = config_.split_characters();
-    const bool punctuation = config_.split_punctuation();
     for (std::string_view rest = cell; !rest.empty();) {
       const char32_t c = TakeCharacter(rest);
-      if (c == kNotACharacter) {
+      if (c < ascii_.size() && ascii_[c] != 0) {
+        *end++ = ascii_[c];
+      } else if (c != kNotACharacter) {
+        end = WriteSeparated(c, end);
+      } else {
         throw BadValue("byte {} of the text is not UTF-8. Convert the file with iconv.", cell.size() - rest.size());
       }
-      if (IsSpace(c)) {
-        *end++ = ' ';
-        continue;
-      }
-      const bool alone = characters || (punctuation && iswpunct_l(c, locale_) != 0);
-      if (alone) *end++ = ' ';
-      end = WriteCharacter(lowercase ? towlower_l(c, locale_) : c, end);
-      if (alone) *end++ = ' ';
     }
     *end++ = ' ';
     out.Resize(out.size() + (end - start));
@@ -107,6 +114,8 @@ class TextParser : public SlotParser {
   const proto::Slot::Text& config_;
   std::vector<int> columns_;
   locale_t locale_;
+  // What each character is written as, if that is one byte.
+  std::array<char, 128> ascii_ = {};
   Bytes end_token_{"</s>"};
 };
 
