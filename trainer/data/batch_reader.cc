@@ -96,6 +96,15 @@ class BatchReader::State {
     return true;
   }
 
+  bool Repeat() {
+    // The examples of TEXT are drawn as it is parsed.
+    if (!started_ || !windows_.holds_all() || contexts_) return false;
+    ++options_.pass;
+    position_.Clear();
+    OrderWindow(0, 0, 0);
+    return true;
+  }
+
   Index skipped() const { return slice_.number == 0 ? windows_.skipped() : 0; }
 
  private:
@@ -109,13 +118,17 @@ class BatchReader::State {
       LOG(WARNING) << "Skipping malformed records, such as " << windows_.DescribeFirstSkipped();
     }
     windows_.ParseAhead();
+    OrderWindow(number, started_ ? 0 : position_.examples(), skipped);
+    started_ = true;
+    return true;
+  }
+
+  void OrderWindow(Index number, Index examples_done, Index skipped_before) {
     order_.Reset(windows_.blocks(), windows_.grouped(),
                  shuffled_ ? std::optional(RandomBits(SeedOf(options_, Draws::kExamples), number)) : std::nullopt);
     position_.set_window(number);
-    position_.set_examples(started_ ? 0 : std::min(position_.examples(), order_.size()));
-    position_.set_skipped(skipped);
-    started_ = true;
-    return true;
+    position_.set_examples(std::min(examples_done, order_.size()));
+    position_.set_skipped(skipped_before);
   }
 
   // Moves on to a window that has examples left. False at the end of the pass.
@@ -285,9 +298,12 @@ BatchReader::BatchReader(const proto::DataConfig& config, const ReadPlan& plan, 
   }
 }
 
+BatchReader::BatchReader(BatchReader&&) noexcept = default;
 BatchReader::~BatchReader() = default;
 
 bool BatchReader::Next(Batch& batch) { return state_ ? state_->Next(batch) : lanes_->Next(batch); }
+
+bool BatchReader::Repeat() { return state_ && state_->Repeat(); }
 
 Index BatchReader::skipped() const { return state_ ? state_->skipped() : lanes_->skipped(); }
 

@@ -40,11 +40,15 @@ class BatchReader {
  public:
   BatchReader(const proto::DataConfig& config, const ReadPlan& plan, const Fitted& fitted, const Input& input,
               ReadOptions options);
+  BatchReader(BatchReader&&) noexcept;
   ~BatchReader();
 
   // Swaps the next batch into `batch`, whose memory is used again. False at the end. Bad data is a UserError.
   bool Next(Batch& batch);
 
+  // Once Next has returned false: begins the following pass, as a new reader would. False, with nothing done, unless
+  // the input is small enough to be still parsed.
+  bool Repeat();
   // Malformed records passed over so far in this pass.
   Index skipped() const;
 

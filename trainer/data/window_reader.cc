@@ -23,6 +23,7 @@ WindowReader::WindowReader(const proto::DataConfig& config, ParseRequest request
 
 void WindowReader::Skip(Index windows, Index malformed) {
   for (Index i = 0; i < windows; ++i) source_.Next(window_);
+  windows_ = windows;
   skipped_ = malformed;
 }
 
@@ -30,13 +31,16 @@ bool WindowReader::Next() {
   const bool ahead = parsing_.started();
   if (!ahead) StartParsing(parsed_);
   parsing_.Finish();
+  if (window_.count == 0) return false;
   if (ahead) std::swap(parsed_, parsed_ahead_);
   count_ = window_.count;
   begin_ = window_.begin;
   end_ = window_.end;
+  overfull_ = window_.overfull;
+  ++windows_;
   CountMalformed();
   CheckQueries();
-  return count_ > 0;
+  return true;
 }
 
 void WindowReader::ParseAhead() {

@@ -24,6 +24,8 @@ class WindowReader {
   bool Next();
   // Has the team's other threads begin on the next window, if that is safe. This one's blocks hold until Next.
   void ParseAhead();
+  // After the last Next: whether the input is one window in every order of its blocks. `blocks` then still has it.
+  bool holds_all() const { return windows_ == 1 && !overfull_; }
 
   const RowLayout& layout() const { return parser_.layout(); }
   bool grouped() const { return parser_.files().group_column >= 0; }
@@ -56,6 +58,8 @@ class WindowReader {
   Index count_ = 0;
   double begin_ = 0;
   double end_ = 0;
+  bool overfull_ = false;
+  Index windows_ = 0;
   Index skipped_ = 0;
   SeenQueries queries_;
   // Last, so that they end first.

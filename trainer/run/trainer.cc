@@ -32,24 +32,23 @@ Trainer::Trainer(const Job& job, Engine& engine, SaveDirectory* directory, proto
 
 void Trainer::TrainPass() {
   crew_.Together(ThrowIfStopRequested);
-  {
-    BatchReader reader = job_.ReadTraining(engine_.fitted(), state_.pass(), state_.position());
-    Batch batch;
-    for (bool more = lockstep_.Agree(reader.Next(batch), batch); more;) {
-      Step(batch);
-      // Reading first tells whether that was the last step, whose report, test and checkpoint are the pass's own.
-      more = lockstep_.Agree(reader.Next(batch), batch);
-      if (more) BetweenSteps();
-      // Also at the end of the data, which may only mean that the signal has killed the writer of a pipe.
-      if (lockstep_.stopping()) SavingOnFailure(ThrowIfStopRequested);
-    }
-    reporter_.HideBar();
-    const Index skipped = LogSkippedRecords(crew_, reader);
-    if (static_cast<std::uint64_t>(skipped) > config_.data().max_bad_records()) {
-      throw UserError("the trainers have {} malformed records between them, and data.max_bad_records is {}.", skipped,
-                      config_.data().max_bad_records());
-    }
+  if (!reader_) reader_.emplace(job_.ReadTraining(engine_.fitted(), state_.pass(), state_.position()));
+  Batch batch;
+  for (bool more = lockstep_.Agree(reader_->Next(batch), batch); more;) {
+    Step(batch);
+    // Reading first tells whether that was the last step, whose report, test and checkpoint are the pass's own.
+    more = lockstep_.Agree(reader_->Next(batch), batch);
+    if (more) BetweenSteps();
+    // Also at the end of the data, which may only mean that the signal has killed the writer of a pipe.
+    if (lockstep_.stopping()) SavingOnFailure(ThrowIfStopRequested);
   }
+  reporter_.HideBar();
+  const Index skipped = LogSkippedRecords(crew_, *reader_);
+  if (static_cast<std::uint64_t>(skipped) > config_.data().max_bad_records()) {
+    throw UserError("the trainers have {} malformed records between them, and data.max_bad_records is {}.", skipped,
+                    config_.data().max_bad_records());
+  }
+  if (state_.pass() + 1 >= config_.num_passes() || !reader_->Repeat()) reader_.reset();
   if (state_.batch() == 0) throw UserError("the training data has no examples.");
   EndPass();
 }

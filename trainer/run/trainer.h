@@ -50,6 +50,8 @@ class Trainer {
   bool spoiled_ = false;
   // Of the last batch started.
   double progress_ = 0;
+  // Kept between passes if it can repeat.
+  std::optional<BatchReader> reader_;
   std::unique_ptr<Stepper> stepper_;
 };
 

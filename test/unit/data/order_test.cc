@@ -102,6 +102,28 @@ TEST_CASE("any position resumes exactly, on any number of threads") {
   SetThreadCount(threads);
 }
 
+TEST_CASE("a reader repeats only an input of one window, and then as a new reader would read it") {
+  const std::string groups = GENERATE("", "group_column: 'query'");
+  const bool packed = GENERATE(false, true);
+  // The second size holds all but a part of the last block.
+  const std::string megabytes = GENERATE("32", "0.95", "0.25");
+  Training training("holdout: 0.1 shuffle_window_mb: " + megabytes + " " + groups,
+                    packed ? Gzip(NumberedRecords()) : NumberedRecords());
+  training.plan.samplers = {{.label_lookup = training.AddTable(0, true), .negatives = 2, .group_size = 100}};
+  training.options.start = training.Batches().rbegin()[GENERATE(0, 1)].next;
+  const Input input(training.patterns, false);
+  BatchReader reader(training.config, training.plan, training.fitted, input, training.options);
+  for (Batch batch; reader.Next(batch);) {
+  }
+  training.options.start.Clear();
+  for (training.options.pass = 1; training.options.pass < 3; ++training.options.pass) {
+    REQUIRE(reader.Repeat() == (megabytes == "32"));
+    std::vector<Batch> batches;
+    for (Batch batch; reader.Next(batch);) batches.push_back(batch);
+    CHECK(SameBatches(batches, megabytes == "32" ? training.Batches() : std::vector<Batch>()));
+  }
+}
+
 TEST_CASE("held-out records are the rest, and stay out of the vocabulary") {
   Training training("holdout: 0.2");
   training.AddTable(0, true);

@@ -116,7 +116,8 @@ double BlockSource::Progress() const {
 bool BlockSource::Next(BlockWindow& window) {
   window.begin = Progress();
   window.count = 0;
-  for (size_t bytes = 0; bytes < window_bytes_ && part_ < parts_.size();) {
+  size_t bytes = 0;
+  while (bytes < window_bytes_ && part_ < parts_.size()) {
     if (window.count == std::ssize(window.blocks)) window.blocks.emplace_back();
     const size_t before = part_;
     Block& block = window.blocks[window.count];
@@ -132,6 +133,7 @@ bool BlockSource::Next(BlockWindow& window) {
     ++window.count;
   }
   window.end = Progress();
+  window.overfull = bytes > window_bytes_;
   // In input order, so that an input of one window is shuffled alike however it is split into files or compressed.
   std::ranges::sort(std::span(window.blocks).first(window.count), {},
                     [](const Block& block) { return std::pair(&block.file->file(), block.number); });

@@ -15,6 +15,8 @@ struct BlockWindow {
   // The share of the input's bytes before and after it.
   double begin = 0;
   double end = 0;
+  // Whether it has more than the size asked for.
+  bool overfull = false;
 };
 
 // Deals one pass over the input into windows. They depend on the input, the size, the seed and the lane alone.
