@@ -23,7 +23,7 @@ pt_library(ops HOT LINKS pt_compute)
 pt_library(model LINKS pt_ops pt_params)
 # Layers register themselves, so nothing refers to their files.
 target_link_options(pt_model INTERFACE "LINKER:--whole-archive,$<TARGET_FILE:pt_model>,--no-whole-archive")
-pt_library(checkpoint LINKS pt_model pt_config)
+pt_library(checkpoint HOT LINKS pt_model pt_config)
 pt_library(onnx LINKS pt_checkpoint pt_onnx_proto)
 pt_library(cluster HOT LINKS pt_params)
 pt_library(run LINKS pt_onnx pt_cluster)

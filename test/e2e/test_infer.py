@@ -114,3 +114,39 @@ def test_infer_opens_no_socket(ranker_model, tmp_path):
 def test_a_path_without_a_model_is_refused(tmp_path):
     assert "is neither a model directory" in infer(tmp_path, "", status=2).stderr
     assert "is not a directory" in infer(tmp_path / "missing", "", status=2).stderr
+
+
+def test_threads_that_take_whole_batches_answer_in_order_and_as_one_does(click_model, tmp_path):
+    # Several windows for one thread, and more batches than threads.
+    log = click_log(3000, 7)
+    header, records = log.split("\n", 1)
+    (tmp_path / "many.tsv").write_text(header + "\n" + records * (3_000_000 // len(records)))
+    alone, together, piped = (
+        infer(click_model, (tmp_path / "many.tsv").read_text(), f"--input={source}", "--keep=user,ad", threads)
+        for source, threads in [
+            (tmp_path / "many.tsv", "--trainer_count=1"),
+            (tmp_path / "many.tsv", "--trainer_count=3"),
+            ("-", "--trainer_count=3"),
+        ]
+    )
+    once = np.array(fields(infer(click_model, log, "--keep=user,ad").stdout))
+    for result in (alone, together, piped):
+        lines = np.array(fields(result.stdout)).reshape(3_000_000 // len(records), *once.shape)
+        assert (lines[..., :2] == once[:, :2]).all()
+        assert np.abs(lines[..., 2].astype(float) - once[:, 2].astype(float)).max() < 1e-6
+        assert result.stderr.split("Unknown ids")[1] == alone.stderr.split("Unknown ids")[1]
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_model_that_is_written_to_gives_no_more_answers(click_model, tmp_path, emptied):
+    shutil.copytree(click_model / "pass-00002", tmp_path / "model")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command("infer", f"--model={tmp_path / 'model'}"), **pipes) as process:
+        process.stdin.write(b"user\tad\tprice\n4\tad1\t3\n")
+        assert process.stdout.readline().startswith(b"0.")
+        weights = tmp_path / "model/weights.safetensors"
+        weights.write_bytes(b"" if emptied else weights.read_bytes())
+        os.utime(weights, (1, 1))
+        printed, logged = process.communicate(b"5\tad1\t3\n")
+    assert (process.returncode, printed) == (1, b"")
+    assert b"was written to while in use" in logged

@@ -18,10 +18,11 @@ function(pt_library name)
   target_link_libraries(pt_${name} PUBLIC ${ARG_LINKS})
 endfunction()
 
+# Not -O0: the linker keeps the first copy of an inline function that it meets, and the hot folders would call it.
 function(pt_program name folder)
   cmake_parse_arguments(ARG "" "" "LINKS" ${ARGN})
   add_executable(${name})
-  pt_add_sources(${name} ${folder} -O0)
+  pt_add_sources(${name} ${folder} -O1)
   target_link_libraries(${name} PRIVATE ${ARG_LINKS})
 endfunction()
 

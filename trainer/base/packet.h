@@ -52,7 +52,7 @@ class Packet {
 
   template <typename Range>
   void PutArray(const Range& items) {
-    std::ranges::copy(items, PutRoom<std::ranges::range_value_t<Range>>(items.size()).begin());
+    std::copy(items.begin(), items.end(), PutRoom<std::ranges::range_value_t<Range>>(items.size()).begin());
   }
 
   static size_t Padded(size_t bytes) { return (bytes + 7) / 8 * 8; }

@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include <algorithm>
 #include <cerrno>
@@ -48,6 +51,8 @@ void CheckedFile::ThrowIfWrittenTo() const {
   }
 }
 
+void CheckedFile::ExpectMuchUse() const { madvise(const_cast<char*>(bytes().data()), bytes().size(), MADV_HUGEPAGE); }
+
 void CheckedFile::Release(const void* items, size_t bytes) const {
   const size_t lead = (static_cast<const char*>(items) - file_.bytes().data()) % kChecksumBlock;
   madvise(const_cast<char*>(static_cast<const char*>(items)) - lead, lead + bytes, MADV_DONTNEED);
@@ -72,6 +77,18 @@ void CheckedFile::CheckRun(size_t first, size_t end) const {
   if (!std::ranges::equal(found, checksums_.subspan(first, end - first)))
     throw DamagedModel("{} is damaged: its checksum differs from the one saved.", path_.string());
   for (size_t block = first; block < end; ++block) checked_[block].store(true, std::memory_order_relaxed);
+}
+
+void ExitIfFilesAreCutShort() {
+  struct sigaction action {};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int /*signal*/) {
+    constexpr std::string_view kMessage =
+        "a file of the model was written to while in use, or cannot be read. Put a new model in a new directory.\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(1);
+  };
+  sigaction(SIGBUS, &action, nullptr);
 }
 
 }  // namespace pt

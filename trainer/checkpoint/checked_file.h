@@ -32,6 +32,8 @@ class CheckedFile {
   }
   std::string_view CheckAll() const { return {Check(bytes().data(), bytes().size()), bytes().size()}; }
 
+  // From now on the file is read from disk in huge pages, in which rows are found sooner.
+  void ExpectMuchUse() const;
   // Gives back the memory behind the items. They are read again if they are used.
   void Release(const void* items, size_t bytes) const;
 
@@ -50,5 +52,8 @@ class CheckedFile {
   std::uint64_t inode_ = 0;
   std::int64_t written_ = 0;
 };
+
+// Touching a mapped file past a new end kills the process without a word. After this it exits with a message.
+void ExitIfFilesAreCutShort();
 
 }  // namespace pt

@@ -21,9 +21,12 @@ class MappedTable {
   bool has_index() const { return std::ssize(index_) == layout_.slots(); }
 
   // Sets each key's row, or -1. Copies those rows, or zeros, into `values`, which has a matrix for each of the spec's
-  // weights.
+  // weights. Any number of threads may call it, and the caller must see whether the files were written to.
   void Find(std::span<const Key> keys, std::span<std::int32_t> rows, std::span<const Matrix> values = {}) const;
 
+  void ExpectMuchUse() const {
+    for (const Shard& shard : shards_) shard.file->ExpectMuchUse();
+  }
   // Visits all the rows in order, at most `most_rows` at a time.
   void ForEachChunk(Index most_rows, absl::FunctionRef<void(const RowChunk&)> visit) const;
 
@@ -32,10 +35,17 @@ class MappedTable {
     Index first = 0;
     const CheckedFile* file = nullptr;
     RowChunk chunk;
+
+    // Rows are numbered through the whole table.
+    Key KeyOf(Index row) const { return *file->Check(&chunk.keys[row - first]); }
+    void Prefetch(Index row) const;
   };
 
   const Shard& ShardOf(Index row) const;
-  Index RowOf(Key key) const;
+  // The next row whose slot has the key's hash, or -1. `tries` counts the slots looked at, from 0.
+  Index NextLikelyRow(Key key, Index& tries) const;
+  void FindOnThisThread(std::span<const Key> keys, Index first, Index end, std::span<std::int32_t> rows,
+                        std::span<const Matrix> values) const;
   void ThrowIfWrittenTo() const;
 
   std::vector<int> weights_;

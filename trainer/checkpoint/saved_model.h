@@ -36,6 +36,11 @@ class SavedModel {
   // The caller must check what it reads of these.
   TensorFile UncheckedTensors(const std::string& name) const { return {File(name), TensorFile::Checking::kByReader}; }
 
+  // As CheckedFile's, for every file.
+  void ThrowIfWrittenTo() const {
+    for (const auto& [name, file] : files_) file.ThrowIfWrittenTo();
+  }
+
  private:
   const CheckedFile& File(const std::string& name) const;
   void ParseText(const std::string& name, google::protobuf::Message& message) const;

@@ -23,7 +23,7 @@ class GatheredRows {
   }
 
   void Set(Index to, const RowChunk& chunk, Index from, Index count) {
-    std::ranges::copy(chunk.keys.subspan(from, count), &keys_[to]);
+    std::copy_n(chunk.keys.data() + from, count, keys_.data() + to);
     for (size_t i = 0; i < memories_.size(); ++i) {
       const WeightRows rows = memories_[i].view();
       CopyRows(chunk.values[i].Rows(from, count), nullptr, rows.values.Rows(to, count), nullptr);

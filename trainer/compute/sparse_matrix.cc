@@ -11,14 +11,17 @@ void SparseMatrix::Clear(Index column_count) {
   values.clear();
 }
 
-void SparseMatrix::Transpose() {
-  const auto count = static_cast<std::int32_t>(entries());
+void SparseMatrix::FindOwners() {
   // A running sum of marks at the rows' starts: a loop over each row would mispredict at every row's end.
-  owners.assign(count + 1, 0);
+  owners.assign(entries() + 1, 0);
   for (Index row = 1; row < rows(); ++row) ++owners[offsets[row]];
   owners.pop_back();
   std::partial_sum(owners.begin(), owners.end(), owners.begin());
+}
 
+void SparseMatrix::Transpose() {
+  FindOwners();
+  const auto count = static_cast<std::int32_t>(entries());
   // A counting sort. The counts sit two places up, so that placing the entries leaves each offset where it belongs.
   column_offsets.assign(columns + 2, 0);
   for (const std::int32_t column : indices) ++column_offsets[column + 2];

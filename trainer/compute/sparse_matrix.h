@@ -35,6 +35,8 @@ struct SparseMatrix {
   }
   void EndRow() { offsets.push_back(static_cast<std::int32_t>(indices.size())); }
   void Transpose();
+  // The part of that which products with the matrix itself may need.
+  void FindOwners();
 };
 
 }  // namespace pt

@@ -51,6 +51,7 @@ struct CombinedBatch {
 };
 
 // The examples of one step. The lists follow the schema and the ReadPlan, and every sparse matrix is transposed.
+// For `infer`, lookups have only their owners.
 struct Batch {
   Index size = 0;
   std::vector<SlotValues> slots;

@@ -72,7 +72,7 @@ BatchPreparer::BatchPreparer(const ReadPlan& plan, const Fitted& fitted, Options
   }
   for (int i = 0; i < std::ssize(plan.samplers); ++i) {
     const int table = plan.lookups[plan.samplers[i].label_lookup].table;
-    if (!options.draw_negatives || plan.samplers[i].negatives == 0 || fitted.noise[i].empty()) continue;
+    if (!options.for_losses || plan.samplers[i].negatives == 0 || fitted.noise[i].empty()) continue;
     samplers_[i] = AliasSampler(fitted.vocabularies[table].keys(), fitted.noise[i]);
     readers_[table].samplers.push_back(i);
   }
@@ -150,7 +150,7 @@ void BatchPreparer::Prepare(std::uint64_t seed, Batch& batch) const {
   for (int table = 0; table < std::ssize(plan_.tables); ++table) PrepareTable(table, seed, batch);
   const auto finish = [&](SparseMatrix& matrix, int lookup) {
     matrix.columns = std::ssize(batch.tables[plan_.lookups[lookup].table].keys);
-    matrix.Transpose();
+    options_.for_losses ? matrix.Transpose() : matrix.FindOwners();
   };
   for (int i = 0; i < std::ssize(plan_.lookups); ++i) finish(batch.lookups[i], i);
   for (int i = 0; i < std::ssize(plan_.samplers); ++i) finish(batch.negatives[i], plan_.samplers[i].label_lookup);

@@ -15,7 +15,8 @@ class BatchPreparer {
   struct Options {
     // Leaves out ids that are outside their table's vocabulary.
     bool drop_unknown = false;
-    bool draw_negatives = false;
+    // Draws negatives, and transposes the matrices for gradients.
+    bool for_losses = false;
   };
 
   // The plan and `fitted` must outlive it.

@@ -54,6 +54,13 @@ ParseRequest MakeRequest(const proto::DataConfig& config, const ReadPlan& plan, 
   return request;
 }
 
+size_t WindowBytes(const proto::DataConfig& config, Purpose purpose) {
+  // Scoring has no position to resume from, so its windows may follow the threads. Small ones stay in the cache.
+  constexpr size_t kScoredByEachThread = size_t{1} << 20;
+  if (purpose != Purpose::kTrain) return std::min(kScoredByEachThread * ThreadCount(), kOrderedWindowBytes);
+  return config.shuffle() ? static_cast<size_t>(config.shuffle_window_mb() * (1 << 20)) : kOrderedWindowBytes;
+}
+
 bool ReadsInLanes(const Input& input, const ReadOptions& options) {
   // With fewer blocks than this for each trainer, lanes would be too uneven.
   constexpr std::uint64_t kLeastBlocks = 8;
@@ -83,10 +90,11 @@ class BatchReader::State {
         shuffled_(options_.purpose == Purpose::kTrain && config.shuffle()),
         contexts_(MakeContexts(config, plan, fitted, options_.purpose)),
         windows_(config, MakeRequest(config, plan, fitted, options_, contexts_), input,
+                 WindowBytes(config, options_.purpose),
                  shuffled_ ? std::optional(SeedOf(options_, Draws::kBlocks)) : std::nullopt, lane.value_or(Lane())),
-        preparer_(plan, fitted,
-                  {.drop_unknown = options_.purpose == Purpose::kTrain,
-                   .draw_negatives = options_.purpose != Purpose::kInfer}),
+        preparer_(
+            plan, fitted,
+            {.drop_unknown = options_.purpose == Purpose::kTrain, .for_losses = options_.purpose != Purpose::kInfer}),
         position_(options_.start) {}
 
   bool Next(Batch& batch) {
@@ -95,6 +103,8 @@ class BatchReader::State {
     std::swap(batch, ready_[handed_out_++]);
     return true;
   }
+
+  bool ready() const { return handed_out_ < ready_count_; }
 
   bool Repeat() {
     // The examples of TEXT are drawn as it is parsed.
@@ -179,7 +189,7 @@ class BatchReader::State {
   void StartBatches() {
     // Enough to outweigh waking the team, and few enough to be still in the cache when they are used.
     constexpr Index kExamplesPerThread = 2048;
-    const Index least = options_.purpose == Purpose::kInfer ? 1 : stride_;
+    const Index least = options_.purpose == Purpose::kInfer && windows_.has_pipe() ? 1 : stride_;
     const Index most = ThreadCount() * std::clamp<Index>(kExamplesPerThread / options_.batch_size, 1, 64);
     const Index first = position_.examples();
     while (made_ < most && order_.size() - position_.examples() >= least) {
@@ -302,6 +312,8 @@ BatchReader::BatchReader(BatchReader&&) noexcept = default;
 BatchReader::~BatchReader() = default;
 
 bool BatchReader::Next(Batch& batch) { return state_ ? state_->Next(batch) : lanes_->Next(batch); }
+
+bool BatchReader::ready() const { return state_ && state_->ready(); }
 
 bool BatchReader::Repeat() { return state_ && state_->Repeat(); }
 

@@ -46,6 +46,8 @@ class BatchReader {
   // Swaps the next batch into `batch`, whose memory is used again. False at the end. Bad data is a UserError.
   bool Next(Batch& batch);
 
+  // Whether Next has a batch that it need not wait for.
+  bool ready() const;
   // Once Next has returned false: begins the following pass, as a new reader would. False, with nothing done, unless
   // the input is small enough to be still parsed.
   bool Repeat();

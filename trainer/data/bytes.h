@@ -32,7 +32,8 @@ class Bytes {
     size_ += count;
     return end;
   }
-  void Append(std::string_view text) { std::ranges::copy(text, Extend(text.size())); }
+  // Not std::ranges::copy, which in libstdc++ 12 goes byte by byte.
+  void Append(std::string_view text) { std::copy(text.begin(), text.end(), Extend(text.size())); }
   void Clear() { size_ = 0; }
   void DropFront(size_t count) {
     std::copy(data() + count, data() + size_, data());

@@ -4,21 +4,13 @@
 #include "trainer/data/block_parser.h"
 
 namespace pt {
-namespace {
-
-// Enough blocks to keep many threads busy, and few enough to stay in the last-level cache.
-constexpr size_t kOrderedWindowBytes = size_t{8} << 20;
-
-}  // namespace
 
 WindowReader::WindowReader(const proto::DataConfig& config, ParseRequest request, const Input& input,
-                           std::optional<std::uint64_t> shuffle_seed, Lane lane)
+                           size_t window_bytes, std::optional<std::uint64_t> shuffle_seed, Lane lane)
     : config_(config),
       request_(std::move(request)),
       parser_(config, request_),
-      source_(config, parser_.files(), input,
-              shuffle_seed ? static_cast<size_t>(config.shuffle_window_mb() * (1 << 20)) : kOrderedWindowBytes,
-              shuffle_seed, lane),
+      source_(config, parser_.files(), input, window_bytes, shuffle_seed, lane),
       has_pipe_(std::ranges::any_of(input.files(), &Input::File::pipe)) {}
 
 void WindowReader::Skip(Index windows, Index malformed) {

@@ -10,11 +10,15 @@
 
 namespace pt {
 
+// Enough blocks to keep many threads busy, and few enough to stay in the last-level cache. Saved positions in an input
+// that is not shuffled count these windows.
+inline constexpr size_t kOrderedWindowBytes = size_t{8} << 20;
+
 // One pass over the input as windows of parsed blocks. The config and the input must outlive it.
 class WindowReader {
  public:
-  // With a seed, windows have the config's size and take their blocks in random order.
-  WindowReader(const proto::DataConfig& config, ParseRequest request, const Input& input,
+  // With a seed, windows take their blocks in random order.
+  WindowReader(const proto::DataConfig& config, ParseRequest request, const Input& input, size_t window_bytes,
                std::optional<std::uint64_t> shuffle_seed, Lane lane = {});
 
   // Before the first Next: passes over windows without parsing them. `malformed` is how many records they lost.
@@ -28,6 +32,7 @@ class WindowReader {
   bool holds_all() const { return windows_ == 1 && !overfull_; }
 
   const RowLayout& layout() const { return parser_.layout(); }
+  bool has_pipe() const { return has_pipe_; }
   bool grouped() const { return parser_.files().group_column >= 0; }
   std::span<const ParsedBlock> blocks() const { return std::span(parsed_).first(count_); }
   // The share of the pass that lies before a given share of this window.

@@ -72,6 +72,7 @@ void RunExportOnnx(const ScoringOptions& options, const Query& query, const std:
   WriteWhole(directory, [&](const std::string& path) {
     CreateOutput([&](FileSystem& files) { files.MakeDirectory(path); });
     exporter.Write(engine.fitted(), engine.store(), LocalFileSystem(), path);
+    scorer.ThrowIfWrittenTo();
     for (const auto& file : std::filesystem::directory_iterator(path)) LocalFileSystem().Sync(file);
   });
   LOG(INFO) << fmt::format("Wrote {}, with {}.", directory.string(),

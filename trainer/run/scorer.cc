@@ -47,7 +47,9 @@ proto::OptimizerConfig StatelessOptimizer(const proto::TrainerConfig& config) {
 Scorer::Scorer(const ScoringOptions& options, ConfigPlaces& places)
     : saved_(FindModel(options.model), SavedModel::Parts::kInference),
       config_(ScoringConfig(saved_, options, places)),
-      network_(config_.model(), StatelessOptimizer(config_), MakeSchema(config_.data())) {}
+      network_(config_.model(), StatelessOptimizer(config_), MakeSchema(config_.data())) {
+  ExitIfFilesAreCutShort();
+}
 
 Engine& Scorer::LoadFor(const Query& query) {
   ReadPlan plan = network_.plan();
@@ -83,19 +85,18 @@ BatchReader Scorer::Read(const ReadPlan& plan, const Input& input, ReadOptions o
   return {config_.data(), plan, engine_->fitted(), input, std::move(options)};
 }
 
-BatchReader Scorer::ReadRecords(const ReadPlan& plan, const Input& input, std::vector<std::string> keep) const {
+BatchReader Scorer::ReadRecords(const ReadPlan& plan, const Input& input, std::vector<std::string> keep,
+                                std::optional<Index> batch) const {
   constexpr Index kSmallestBatch = 1024;
   return Read(plan, input,
               {.purpose = ReadOptions::Purpose::kInfer,
-               .batch_size = std::max(batch_size(), kSmallestBatch),
+               .batch_size = batch.value_or(std::max(batch_size(), kSmallestBatch)),
                .keep = std::move(keep)});
 }
 
-bool Scorer::Next(BatchReader& reader, Batch& batch) const {
-  if (!reader.Next(batch)) return false;
+void Scorer::FindClasses(Batch& batch) const {
   for (const auto& [t, vocabulary] : mapped_vocabularies_)
     vocabulary.Find(batch.tables[t].keys, batch.tables[t].classes);
-  return true;
 }
 
 }  // namespace pt

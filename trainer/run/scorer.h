@@ -21,14 +21,17 @@ class Scorer {
 
   // With every vocabulary in memory.
   Engine& Load() { return Open(network_.plan()); }
-  // With only those that the query needs whole. Batches must then come from Next.
+  // With only those that the query needs whole. Batches then need FindClasses.
   Engine& LoadFor(const Query& query);
 
   BatchReader Read(const ReadPlan& plan, const Input& input, ReadOptions options) const;
-  // For one example from each record, with those columns kept.
-  BatchReader ReadRecords(const ReadPlan& plan, const Input& input, std::vector<std::string> keep) const;
-  // As reader.Next, with the classes of the vocabularies that stay on disk.
-  bool Next(BatchReader& reader, Batch& batch) const;
+  // For one example from each record, with those columns kept. Batches are by default large enough for a team.
+  BatchReader ReadRecords(const ReadPlan& plan, const Input& input, std::vector<std::string> keep,
+                          std::optional<Index> batch = {}) const;
+  // Adds the classes of the vocabularies that stay on disk. Any number of threads may call it.
+  void FindClasses(Batch& batch) const;
+  // Call it before giving out what was worked out from the model.
+  void ThrowIfWrittenTo() const { saved_.ThrowIfWrittenTo(); }
 
  private:
   Engine& Open(const ReadPlan& vocabularies);

@@ -17,12 +17,18 @@ UnknownIds::UnknownIds(const ReadPlan& plan) {
 }
 
 void UnknownIds::Count(const Batch& batch, const Workspace& workspace) {
-  for (Tally& tally : tallies_) {
+  thread_local std::vector<Index> unknown;
+  unknown.clear();
+  for (const Tally& tally : tallies_) {
     const std::vector<std::int32_t>& classes = batch.tables[tally.table].classes;
     const std::vector<std::int32_t>& places = classes.empty() ? workspace.rows[tally.table] : classes;
-    const SparseMatrix& lookup = batch.lookups[tally.lookup];
-    tally.ids += lookup.entries();
-    tally.unknown += std::ranges::count_if(lookup.indices, [&](std::int32_t key) { return places[key] < 0; });
+    const auto is_unknown = [&](std::int32_t key) { return places[key] < 0; };
+    unknown.push_back(std::ranges::count_if(batch.lookups[tally.lookup].indices, is_unknown));
+  }
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < tallies_.size(); ++i) {
+    tallies_[i].ids += batch.lookups[tallies_[i].lookup].entries();
+    tallies_[i].unknown += unknown[i];
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "trainer/data/batch.h"
 #include "trainer/data/read_plan.h"
 #include "trainer/data/schema.h"
@@ -13,7 +15,7 @@ class UnknownIds {
  public:
   explicit UnknownIds(const ReadPlan& plan);
 
-  // `workspace` was pulled for `batch`.
+  // `workspace` was pulled for `batch`. Any number of threads may call it.
   void Count(const Batch& batch, const Workspace& workspace);
   void Log(const Schema& schema) const;
 
@@ -26,6 +28,7 @@ class UnknownIds {
     Index unknown = 0;
   };
 
+  std::mutex mutex_;
   std::vector<Tally> tallies_;
 };
 

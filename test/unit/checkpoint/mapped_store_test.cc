@@ -54,7 +54,7 @@ void FlipBit(const std::filesystem::path& path, std::uintmax_t at) {
 
 }  // namespace
 
-TEST_CASE("A mapped store gives the saved rows and zeros for other keys, on disk and once it has copied them") {
+TEST_CASE("A mapped store gives the saved rows and zeros for other keys, whether or not they fit in memory") {
   const LargeModel model;
   const SavedModel saved = model.Open();
   REQUIRE(saved.manifest().shards_size() == 3);
@@ -92,17 +92,18 @@ TEST_CASE("A mapped store names a damaged file as soon as it needs the damaged b
   expect_damage(kChecksumsFile, 0);
 }
 
-TEST_CASE("A mapped store outlives its directory, but refuses a file that is written to") {
+TEST_CASE("A mapped store outlives its directory, and its model notices a file that is written to") {
   const LargeModel model;
   const SavedModel saved = model.Open();
   const auto store = model.Map(saved, 0);
   remove(model.path("weights-000-00001.safetensors"));
   CHECK(model.Agrees(*store, 0, LargeModel::kRows));
+  CHECK_NOTHROW(saved.ThrowIfWrittenTo());
   const std::filesystem::path path = model.path("weights-000-00000.safetensors");
   const auto written = last_write_time(path);
   resize_file(path, 0);
   last_write_time(path, written + std::chrono::seconds(1));
-  CHECK_THROWS_WITH(model.Agrees(*store, 0, 10), Catch::StartsWith(path.string() + " was written to"));
+  CHECK_THROWS_WITH(saved.ThrowIfWrittenTo(), Catch::StartsWith(path.string() + " was written to"));
 }
 
 TEST_CASE("An index is given only for exactly the rows that it was sized for") {

@@ -31,7 +31,7 @@ void ReadTrainingRecords(const FitContext& context, const std::vector<bool>& slo
     }
   }
   const Share& share = context.options.share;
-  WindowReader windows(context.config, std::move(request), context.input, std::nullopt,
+  WindowReader windows(context.config, std::move(request), context.input, kOrderedWindowBytes, std::nullopt,
                        share.LaneOf(share.rank, share.trainers));
   std::vector<Batch> batches;
   while (windows.Next()) {

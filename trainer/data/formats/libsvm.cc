@@ -79,7 +79,7 @@ bool LibffmFormat::Take(std::string_view& text, Record& record) const {
     const char* start = end;
     for (const auto& [field, pair] : features) {
       if (only_field != nullptr && field != *only_field) continue;
-      end = std::ranges::copy(pair, end).out;
+      end = std::copy(pair.begin(), pair.end(), end);
       *end++ = ' ';
     }
     record.cells.emplace_back(start, end - start);

@@ -52,7 +52,7 @@ bool FastTextFormat::Take(std::string_view& text, Record& record) const {
   while (!line.empty()) {
     const std::string_view word = TakeWord(line);
     char*& end = word.starts_with("__label__") ? labels_end : words_end;
-    end = std::ranges::copy(word, end).out;
+    end = std::copy(word.begin(), word.end(), end);
     *end++ = ' ';
   }
   record.cells = {{labels, labels_end}, {words, words_end}};

@@ -82,7 +82,7 @@ bool FeasignFormat::Take(std::string_view& text, Record& record) const {
     used += std::exchange(end, used);
   }
   for (const auto& [column, value] : values) {
-    *std::ranges::copy(value, room + ends[column]).out = ' ';
+    *std::copy(value.begin(), value.end(), room + ends[column]) = ' ';
     ends[column] += value.size() + 1;
   }
   return true;

@@ -64,14 +64,14 @@ proto::PipelineConfig PlanPipeline(const proto::TrainerConfig& config) {
   }
 
   // Pull and push take turns at the store, so they need the threads of the larger. With one step in flight no section
-  // runs beside another.
+  // runs beside another. They are idle most of the time, so they may keep at most a quarter of the cores from compute.
   Section& compute = *plan.mutable_sections(Section::COMPUTE - Section::PULL);
   if (config.use_gpu() || compute.has_threads()) return plan;
   const int replicas = CountReplicas(plan);
   const auto for_store = static_cast<int>(
       std::max(SectionOf(plan, Section::PULL).concurrency(), SectionOf(plan, Section::PUSH).concurrency()));
   const bool overlap = plan.queue_size() > 1 || replicas > 1;
-  compute.set_threads(std::max((ThreadCount() - (overlap ? for_store : 0)) / replicas, 1));
+  compute.set_threads(std::max((ThreadCount() - (overlap ? std::min(for_store, ThreadCount() / 4) : 0)) / replicas, 1));
   return plan;
 }
 
