@@ -15,12 +15,21 @@ void* Arena::Allocate(size_t bytes) {
     recycled_.erase(std::next(found).base());
     return memory;
   }
-  bytes = (bytes / kAlignment + 1) * kAlignment;
+  bytes = (SteadySize(bytes) / kAlignment + 1) * kAlignment;
   if (used_in_block_ + bytes > capacity_) AddBlock(std::max({bytes, used_in_step_ / 2, kSmallestBlock}));
   void* memory = static_cast<char*>(blocks_.back()) + used_in_block_;
   used_in_block_ += bytes;
   used_in_step_ += bytes;
   return memory;
+}
+
+// Lists make a matrix a little longer or shorter in each step. If that moved all the later ones, each thread would
+// write to lines that another core has in its cache.
+size_t Arena::SteadySize(size_t bytes) {
+  if (given_ == sizes_.size()) sizes_.push_back(bytes);
+  size_t& size = sizes_[given_++];
+  if (bytes > size || bytes < size / 3 * 2) size = bytes + bytes / 8;
+  return size;
 }
 
 void Arena::Recycle(void* memory, size_t bytes) {
@@ -36,7 +45,7 @@ void Arena::Reset() {
     Release();
     AddBlock(used_in_step_ + used_in_step_ / 4);
   }
-  used_in_block_ = used_in_step_ = 0;
+  given_ = used_in_block_ = used_in_step_ = 0;
 }
 
 void Arena::AddBlock(size_t bytes) {

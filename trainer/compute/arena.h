@@ -21,12 +21,16 @@ class Arena {
   void Reset();
 
  private:
+  size_t SteadySize(size_t bytes);
   void AddBlock(size_t bytes);
   void Release();
 
   Device& device_;
   std::vector<void*> blocks_;
   std::vector<std::span<char>> recycled_;
+  // What was set aside for each allocation of a step, and how many this step has had.
+  std::vector<size_t> sizes_;
+  size_t given_ = 0;
   size_t capacity_ = 0;
   size_t used_in_block_ = 0;
   size_t used_in_step_ = 0;

@@ -2,6 +2,8 @@
 
 #include "trainer/compute/launch.h"
 
+#include "trainer/ops/shape.h"
+
 namespace pt {
 namespace {
 
@@ -50,9 +52,15 @@ Value Sum(Tape& tape, std::span<const Value> terms) {
 
 Value Multiply(Tape& tape, Value a, Value b) {
   if (a->columns() != b->columns()) return b->columns() == 1 ? MultiplyRows(tape, a, b) : MultiplyRows(tape, b, a);
-  Value y = tape.Result(a->rows(), a->columns(), {a, b});
-  Launch(tape.device(), y->value, kernels::Multiply{.a = a->value, .b = b->value, .out = {y->value}});
+  return MultiplyAdd(tape, a, b, nullptr);
+}
+
+Value MultiplyAdd(Tape& tape, Value a, Value b, Value c) {
+  Value y = tape.Result(a->rows(), a->columns(), {a, b, c});
+  Launch(tape.device(), y->value,
+         kernels::Multiply{.a = a->value, .b = b->value, .out = {y->value, c != nullptr ? c->value : Matrix()}});
   tape.OnBackward(y, [=, &tape] {
+    tape.AddGradient(c, y->gradient, true);
     for (const auto& [x, other] : {std::pair(a, b), std::pair(b, a)}) {
       if (!x->needs_gradient) continue;
       Launch(tape.device(), x->value, kernels::Multiply{.a = y->gradient, .b = other->value, .out = tape.SinkOf(x)});
@@ -81,7 +89,7 @@ Value Apply(Tape& tape, Value x, const kernels::Function& function) {
 }
 
 Value RowSum(Tape& tape, Value x) {
-  return x->columns() == 1 ? x : RowDot(tape, x, tape.Wrap(tape.Filled(x->rows(), x->columns(), 1), false));
+  return x->columns() == 1 ? x : DotWithRow(tape, x, tape.Wrap(tape.Filled(1, x->columns(), 1), false));
 }
 
 Value RowDot(Tape& tape, Value a, Value b) {
@@ -90,6 +98,20 @@ Value RowDot(Tape& tape, Value a, Value b) {
   tape.OnBackward(y, [=, &tape] {
     ScaleRowsInto(tape, a, b->value, y->gradient);
     ScaleRowsInto(tape, b, a->value, y->gradient);
+  });
+  return y;
+}
+
+Value DotWithRow(Tape& tape, Value x, Value row) {
+  const ConstMatrix repeated = {row->value.data, x->rows(), x->columns(), 0};
+  Value y = tape.Result(x->rows(), 1, {x, row});
+  Launch(tape.device(), x->value, kernels::RowDot{.a = x->value, .b = repeated, .out = {y->value}});
+  tape.OnBackward(y, [=, &tape] {
+    ScaleRowsInto(tape, x, repeated, y->gradient);
+    if (!row->needs_gradient) return;
+    const float* factors = Contiguous(tape, y->gradient).data;
+    Launch(tape.device(), x->value,
+           kernels::WeightedColumnSum<float>{.in = x->value, .factors = factors, .out = tape.SinkOf(row)});
   });
   return y;
 }

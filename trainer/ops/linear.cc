@@ -4,6 +4,10 @@
 
 #include "trainer/compute/launch.h"
 
+#include "trainer/ops/arithmetic.h"
+#include "trainer/ops/normalize.h"
+#include "trainer/ops/shape.h"
+
 namespace pt {
 namespace {
 
@@ -116,6 +120,9 @@ Value Activate(Tape& tape, Value x, Activation activation) {
 
 Value Linear(Tape& tape, std::span<const Value> given, Value weight, Value bias, Activation activation,
              bool only_for_products) {
+  // A product with one output would use one lane of each vector.
+  if (weight->rows() == 1 && given[0]->value)
+    return Activate(tape, AddRow(tape, DotWithRow(tape, JoinColumns(tape, given), weight), bias), activation);
   const std::span<const Value> inputs = tape.KeepOnHost(given);
   const Operand x = inputs.size() == 1 ? ForProduct(tape, inputs[0])
                     : tape.bf16()      ? Operand(Pack<Half>(tape, inputs, weight->columns()))

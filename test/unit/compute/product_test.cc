@@ -45,6 +45,7 @@ TEST_CASE("Products are right for every transposition, stride and type") {
                                                               {20, 100, 17},
                                                               {257, 5, 3},
                                                               {3, 321, 5},
+                                                              {9, 5001, 18},
                                                               {4, 0, 3}}));
   const Threads threads(GENERATE(1, 2));
   const auto device = MakeCpuDevice();

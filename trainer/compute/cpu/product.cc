@@ -132,6 +132,23 @@ void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool ad
   }
 }
 
+// For a weight's gradient: each thread sums over the examples that it has in its cache, and the sums are then added.
+void ProductByExamples(const Operand& a, const Operand& b, Matrix out, bool add, Index threads) {
+  thread_local Pages scratch;
+  scratch.Reserve((threads - 1) * out.size() * sizeof(float));
+  const Matrix others = AsMatrix(scratch.as<float>(), (threads - 1) * out.rows, out.columns);
+  ParallelForPinned(threads, [&](Index part) {
+    const Index first = a.rows * part / threads;
+    const Index count = a.rows * (part + 1) / threads - first;
+    ProductOnThisThread(a.Rows(first, count), b.Rows(first, count),
+                        part == 0 ? out : others.Rows((part - 1) * out.rows, out.rows), part == 0 && add);
+  });
+  for (Index row = 0; row < others.rows; ++row) {
+    float* sums = out.Row(row % out.rows);
+    std::transform(sums, sums + out.columns, others.Row(row), sums, std::plus());
+  }
+}
+
 }  // namespace
 
 void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
@@ -141,6 +158,9 @@ void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
   constexpr Index kLanes = 16;
   const Index terms = out.rows * std::max(out.columns, kLanes) * (a.transposed ? a.rows : a.columns);
   const Index threads = ThreadsFor(terms, kLeastTermsPerThread);
+  // That pays if the sums are much less to move between cores than the examples are.
+  if (a.transposed && !b.transposed && threads > 1 && a.rows * (out.rows + out.columns) > 4 * threads * out.size())
+    return ProductByExamples(a, b, out, add, threads);
   Index bands = std::clamp<Index>(out.rows / kLeastRows, 1, threads);
   while (threads % bands != 0) --bands;
   const Index strips = threads / bands;

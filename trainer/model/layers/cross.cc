@@ -25,8 +25,7 @@ class CrossLayer : public Layer {
     Tape& tape = pass.tape();
     Value x0 = JoinColumns(tape, inputs);
     Value x = x0;
-    for (const auto& [down, up] : rounds_)
-      x = Add(tape, Multiply(tape, x0, up(pass, down.weight >= 0 ? down(pass, x) : x)), x);
+    for (const auto& [down, up] : rounds_) x = MultiplyAdd(tape, x0, up(pass, down.weight >= 0 ? down(pass, x) : x), x);
     return x;
   }
 
