@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 import workloads
 from inputs import generated, head
@@ -68,15 +70,26 @@ def skewed(bench: Runner, skew: float) -> Workload:
     return Workload(bench, "deepfm", train, test, by_auc(test), settings=["seed=7"]).pytorch(f32=False)
 
 
-def two_cores(bench: Runner, config: str, lines: int) -> Row:
-    work = WORKLOADS[config](bench)
-    data, cores = head(bench, work.train, bench.scaled(lines)), sorted(os.sched_getaffinity(0))
+def on_cores(work: Workload, cores: list[int], _: Effort) -> Result:
+    """One pass, so that no saving is timed. Runs on other cores may go on at the same time."""
+    names = ",".join(map(str, cores))
+    bench = replace(work.bench, threads=len(cores), scratch=work.bench.scratch / f"cores-{names}")
+    bench.scratch.mkdir(exist_ok=True)
+    settings = [*work.settings, "num_passes=1"]
+    return training_alone(bench, bench.train(work.config, work.train, settings, ["taskset", "--cpu-list", names]))
 
-    def run(count: int, _: Effort) -> Result:
-        taskset = ["taskset", "--cpu-list", ",".join(map(str, cores[:count]))]
-        return training_alone(bench, replace(bench, threads=count).train(config, data, work.settings, taskset))
 
-    return Row(partial(run, 2), {"one core": partial(run, 1)}, "1.7x", ceiling=True)
+def two_cores(bench: Runner, make: Callable[[Runner], Workload], apart: bool) -> Row:
+    """With `apart`, each core has a run of its own, and their time is halved: the most that two cores can give."""
+    work = make(bench)
+    run, cores = partial(on_cores, work), sorted(os.sched_getaffinity(0))
+
+    def both(effort: Effort) -> Result:
+        with ThreadPoolExecutor() as pool:
+            return Result(mean(pool.map(lambda core: run([core], effort).seconds, cores[:2])) / 2)
+
+    ours = both if apart else partial(run, cores[:2])
+    return Row(ours, {"one core": partial(run, cores[:1])}, "-" if apart else "1.7x", ceiling=True)
 
 
 def ten_times(bench: Runner, config: str, rows: int) -> Row:
@@ -125,7 +138,14 @@ SHAPES: dict[str, Callable[[Runner], Workload]] = {
     "f32": partial(in_f32, environment={}),
     "avx2": partial(in_f32, environment=AVX2),
 }
-CORE_LINES = {"deepfm": 150_000, "nce_ranker": 200_000, "din": 50_000, "srgnn": 3000, "word2vec": 20_000}
+# Long enough that setting up the products, which does not divide among cores, is a small part.
+ON_CORES: dict[str, Callable[[Runner], Workload]] = {
+    "deepfm": lambda bench: clicks(bench, "deepfm", 250_000),
+    "nce_ranker": workloads.nce_ranker,
+    "din": WORKLOADS["din"],
+    "srgnn": partial(workloads.sessions, config="srgnn", count=15_000),
+    "word2vec": partial(workloads.word2vec, lines=100_000),
+}
 
 ROWS: dict[str, RowMaker] = {
     # Those two are judged only by their long rows.
@@ -138,7 +158,11 @@ ROWS: dict[str, RowMaker] = {
     "train.text_fasttext": against_peers(workloads.fasttext),
     "train.lambdarank_lightgbm": against_peers(workloads.lightgbm),
     **{f"shape.{name}": against_peers(make) for name, make in SHAPES.items()},
-    **{f"cores.{name}": partial(two_cores, config=name, lines=lines) for name, lines in CORE_LINES.items()},
+    **{
+        f"cores.{name}{'_apart' * apart}": partial(two_cores, make=make, apart=apart)
+        for name, make in ON_CORES.items()
+        for apart in [False, True]
+    },
     "growth.logistic": partial(ten_times, config="logistic", rows=1_000_000),
     "growth.nce_ranker": partial(ten_times, config="nce_ranker", rows=500_000),
     "cluster.mpi": two_ranks,
