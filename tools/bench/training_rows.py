@@ -105,6 +105,20 @@ def ten_times(bench: Runner, config: str, rows: int) -> Row:
     return Row(partial(run, whole, 1), {"ten times a tenth of the rows": tenth}, "0.91x", ceiling=True)
 
 
+def ten_copies(bench: Runner, config: str) -> Row:
+    """They add no table rows, so the peak should not grow."""
+    once, copies = WORKLOADS[config](bench).train, bench.scratch / f"copies-{config}"
+    copies.mkdir()
+    for number in range(10):
+        (copies / str(number)).symlink_to(once.resolve())
+
+    def tenfold(_: Effort) -> Result:
+        result = bench.train(config, once)
+        return replace(result, seconds=10 * result.seconds)
+
+    return Row(lambda _: bench.train(config, copies), {"ten times one copy": tenfold}, "0.91x", ceiling=True)
+
+
 def launched(work: Workload, threads: int, settings: list[str], launcher: Arguments, effort: Effort) -> Result:
     result = replace(work.bench, threads=threads).train(work.config, work.train, settings, [*MPIRUN, *launcher])
     return replace(result, quality=work.score()) if effort is Effort.SCORED else result
@@ -165,6 +179,7 @@ ROWS: dict[str, RowMaker] = {
     },
     "growth.logistic": partial(ten_times, config="logistic", rows=1_000_000),
     "growth.nce_ranker": partial(ten_times, config="nce_ranker", rows=500_000),
+    **{f"growth.{name}_copies": partial(ten_copies, config=name) for name in ["logistic", "nce_ranker"]},
     "cluster.mpi": two_ranks,
     "cluster.server": one_server,
     "long.srgnn": against_peers(partial(workloads.sessions, config="srgnn"), "2x"),

@@ -25,6 +25,7 @@ class Din(Model):
         super().__init__()
         self.items, self.context = Table(data.id_count, 32, args, 0.05), Table(data.id_count, 16, args, 0.05)
         self.attention = mlp(128, 36, 1, activation=nn.SiLU)
+        nn.init.ones_(self.attention.get_parameter("2.bias"))
         self.mlp = mlp(3 * 32 + 48, 200, 80, 1, activation=nn.SiLU)
 
     def forward(self, batch: Batch) -> Tensor:
