@@ -166,6 +166,23 @@ def test_a_few_values_are_classes(init, out, names):
     ] == names
 
 
+@pytest.mark.parametrize("values", [(0, 1), (2, 4), (2.5, 10)])
+def test_missing_labels_beside_two_numbers_are_skipped(init, out, values):
+    label = {"y": lambda i, y, draw: ["NA", "null", "", "nan"][i % 4] if i < 40 else values[y]}
+    config = init(as_csv(table(label | SIGNAL)), "--label=y")
+    assert "logistic" in loaded(config)["model"]["layers"][-1]
+    assert "40 of the rows read have no label" in config.read_text()
+    assert result(config, out)["auc"] > 0.9
+
+
+def test_a_missing_label_is_not_one_of_several_numbered_classes(init, out):
+    config = init("y,x\n" + "NA,a\n,b\n" * 5 + "1,a\n2,b\n3,c\n" * 50, "--label=y")
+    assert '3 classes, with values such as: ["1", "2", "3"]' in config.read_text()
+    train(config, out)
+    ranked = run("infer", f"--model={out}", f"--input={config.parent.parent}/data.csv", "--top_k=4").stdout
+    assert set(ranked.splitlines()[0].split("\t")[::2]) - {""} == {"1", "2", "3"}
+
+
 def test_a_misspelt_label_shows_in_the_config(init):
     config = init("y,x\n" + "ham,a\nspam,b\n" * 50 + "Spam,b\n", "--label=y")
     assert '3 classes, with values such as: ["ham", "spam", "Spam"]' in config.read_text()

@@ -106,7 +106,10 @@ void NumberTally::Add(std::string_view cell, bool decimal_comma) {
   whole = whole && x == std::trunc(x);
   least = std::min(least, x);
   most = std::max(most, x);
-  if (values.size() <= kMostValues) values.insert(x);
+  if (values.size() <= kMostValues) {
+    values.insert(x);
+    spellings.Add(cell);
+  }
   double power = 1;
   for (double& sum : sums_) sum += power *= double{x} - first_;
 }

@@ -54,6 +54,8 @@ struct NumberTally {
   float most = 0;
   // Holds one more than kMostValues if there are more.
   std::set<float> values;
+  // How the numbers were written, until `values` was full.
+  DistinctTally spellings;
 
  private:
   float first_ = 0;

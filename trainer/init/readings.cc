@@ -121,16 +121,35 @@ std::vector<Reading> ReadAsNumbers(const Survey& survey, const ColumnProfile& pr
 }
 
 // The second class is the larger number, or else the rarer name.
-Target BinaryOfNames(const ColumnProfile& profile, bool numbers, bool decimal_comma) {
-  std::vector<std::string> names = profile.distinct.examples();
-  const auto count = [&](const std::string& name) { return profile.distinct.CountOf(name); };
+Target BinaryOfNames(const DistinctTally& labels, Index missing, bool numbers, bool decimal_comma) {
+  std::vector<std::string> names = labels.examples();
+  const auto count = [&](const std::string& name) { return labels.CountOf(name); };
   const auto value = [&](const std::string& name) { return ParseNumber(Bytes(name).view(), decimal_comma); };
   std::ranges::sort(names);
   if (numbers ? value(names[1]) < value(names[0]) : count(names[1]) > count(names[0])) std::swap(names[0], names[1]);
   return {.reason = fmt::format("The model gives the probability of {}.", Quoted(names[1])),
           .settings = fmt::format("label {{ classes: [{}, {}] }}", Quoted(names[0]), Quoted(names[1])),
-          .mean = static_cast<double>(count(names[1])) / static_cast<double>(profile.filled),
-          .missing = profile.empty};
+          .mean = static_cast<double>(count(names[1])) / static_cast<double>(count(names[0]) + count(names[1])),
+          .missing = missing};
+}
+
+Target ManyClasses(const ColumnProfile& profile, const NumberTally& numbers, const DistinctTally& labels) {
+  // A slot of ids would take NA for a class. With `below` it refuses all but plain numbers, so those rows are skipped.
+  constexpr Index kBelow = 1'000'000'000;
+  const bool plain = numbers.Fits() && numbers.whole && profile.amounts == numbers.count && !profile.has_code &&
+                     numbers.least >= -1 && numbers.most < kBelow;
+  const bool skips = plain && numbers.missing > profile.empty;
+  const DistinctTally& named = skips ? labels : profile.distinct;
+  const Index classes = profile.items && ListSeparator(profile) != 0 ? profile.items->Estimate() : named.Estimate();
+  // The examples show a misspelt value, which would otherwise turn two classes into three unnoticed.
+  return {.kind = Target::Kind::kClasses,
+          .reason = fmt::format("It names {} classes, with {}. {}", classes,
+                                ListField("values such as", named.examples(), /*ranges=*/false),
+                                numbers.Fits() ? "If it is a quantity, give init --label_type=number."
+                                               : "`infer --top_k=1` prints the likeliest."),
+          .settings = skips ? fmt::format("ids {{ below: {} }}", kBelow) : ReadAsIds(profile).settings,
+          .classes = classes,
+          .missing = skips ? numbers.missing : 0};
 }
 
 }  // namespace
@@ -185,11 +204,15 @@ Target ChooseTarget(const Survey& survey, const std::string& label_type) {
             .mean = (numbers.Mean() - numbers.least) / (1 - numbers.least),
             .missing = numbers.missing};
   }
-  if (label_type != "number" && distinct == 2) {
-    return BinaryOfNames(profile, numbers.Fits(), survey.data.decimal_comma());
+  // Among numbers, NA and the like are missing labels. Among names they may be classes, as None is beside Mild.
+  const bool few_numbers = numbers.Fits() && numbers.values.size() <= NumberTally::kMostValues;
+  const DistinctTally& labels = few_numbers ? numbers.spellings : profile.distinct;
+  if (label_type != "number" && labels.Estimate() == 2) {
+    return BinaryOfNames(labels, few_numbers ? numbers.missing : profile.empty, few_numbers,
+                         survey.data.decimal_comma());
   }
-  const bool few = numbers.whole && numbers.values.size() <= NumberTally::kMostValues &&
-                   !EndsInWordOf(column.name, " rating score stars grade quality count age ");
+  const bool few =
+      numbers.whole && few_numbers && !EndsInWordOf(column.name, " rating score stars grade quality count age ");
   if (label_type.empty() ? numbers.Fits() && !few && !HoldsCodes(column, numbers) : label_type == "number") {
     return {Target::Kind::kNumber,
             numbers.whole ? "It is taken as a number. If it names classes, give init --label_type=class."
@@ -203,15 +226,7 @@ Target ChooseTarget(const Survey& survey, const std::string& label_type) {
   if (ListSeparator(profile) == 0 && profile.distinct.HardlyRepeats()) {
     throw UserError("hardly any value of the label {} comes twice, so it names no classes to learn.", name);
   }
-  const Index classes = profile.items && ListSeparator(profile) != 0 ? profile.items->Estimate() : distinct;
-  // The examples show a misspelt value, which would otherwise turn two classes into three unnoticed.
-  return {.kind = Target::Kind::kClasses,
-          .reason = fmt::format("It names {} classes, with {}. {}", classes,
-                                ListField("values such as", profile.distinct.examples(), /*ranges=*/false),
-                                numbers.Fits() ? "If it is a quantity, give init --label_type=number."
-                                               : "`infer --top_k=1` prints the likeliest."),
-          .settings = ReadAsIds(profile).settings,
-          .classes = classes};
+  return ManyClasses(profile, numbers, labels);
 }
 
 }  // namespace pt
