@@ -127,7 +127,8 @@ def test_measures_of_sequences_count_a_weighted_example_as_that_many_copies(tmp_
     for name, records in {"weighted": rows, "copied": [(s, t, 1) for s, t, n in rows for _ in range(n)]}.items():
         lines = "".join(f"{scores}\t{tags}\t{weight}\t1\n" for scores, tags, weight in records)
         (tmp_path / f"{name}.tsv").write_text("scores\ttags\tweight\ty\n" + lines)
-    metrics = " ".join(f'metrics {{ measure {{ type: {k} input: ["scores", "tags"] chunk_types: 2 }} }}' for k in kinds)
+    metrics = " ".join(f'metrics {{ measure {{ input: ["scores", "tags"] type: {k} }} }}' for k in kinds)
+    metrics = metrics.replace("CHUNK_F1", "CHUNK_F1 chunk_types: 2")
     (tmp_path / "model.pbtxt").write_text(f"""
         data {{
           train_files: "weighted.tsv" weight_column: "weight"
@@ -145,6 +146,32 @@ def test_measures_of_sequences_count_a_weighted_example_as_that_many_copies(tmp_
 
     assert measured("weighted") == pytest.approx(measured("copied"))
     assert measured("weighted")["SEQUENCE_ERROR_RATE"] == pytest.approx(3 / 6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("type: AUC k: 2", "`k` does not apply to a measure of type AUC"),
+        ("type: AUC positive: 1", "`positive` does not apply"),
+        ("type: SEQUENCE_AUC threshold: 0.3", "`threshold` does not apply"),
+        ("type: F1 chunk_types: 2", "`chunk_types` does not apply"),
+        ('type: SEQUENCE_NDCG input: "x"', "does not weigh rows"),
+        ('type: CHUNK_F1 chunk_types: 2 input: "x"', "does not weigh rows"),
+    ],
+)
+def test_a_setting_that_a_measure_does_not_read_is_refused(tmp_path, settings, message):
+    (tmp_path / "rows.tsv").write_text("x\ty\n1\t1\n")
+    (tmp_path / "model.pbtxt").write_text(f"""
+        data {{ train_files: "rows.tsv" slots {{ name: "x" floats {{}} }} slots {{ name: "y" label {{}} }} }}
+        model {{
+          layers {{ name: "z" input: "x" fc {{ size: 1 }} }}
+          layers {{ name: "out" input: "z" squared {{ label: "y" }} }}
+          metrics {{ measure {{ input: ["z", "x"] {settings} }} }}
+        }}""")
+    for command in ("check", "train"):
+        stderr = run(command, "--config=model.pbtxt", cwd=tmp_path, status=2).stderr
+        assert "model.pbtxt:6" in stderr
+        assert message in stderr
 
 
 def test_data_without_any_label_is_refused(ranker_model):

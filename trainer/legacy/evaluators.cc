@@ -2,6 +2,7 @@
 #include <glog/logging.h>
 
 #include "trainer/legacy/translator.h"
+#include "trainer/model/metrics/choose.h"
 
 namespace pt::legacy {
 namespace {
@@ -70,6 +71,9 @@ void TranslateEvaluators(Translator& t) {
       metric.set_name(use == 1 ? name : fmt::format("{}.{}", name, use));
       *metric.mutable_measure() = measure;
       metric.mutable_measure()->set_type(type);
+      // Any old evaluator could carry any setting.
+      for (const auto* field : UnreadFields(metric.measure()))
+        Measure::GetReflection()->ClearField(metric.mutable_measure(), field);
     }
   }
 }

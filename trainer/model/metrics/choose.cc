@@ -11,6 +11,29 @@
 namespace pt {
 namespace {
 
+using Measure = proto::Metric::Measure;
+
+bool IsErrorRate(Measure::Type type) { return type == Measure::ERROR_RATE || type == Measure::SEQUENCE_ERROR_RATE; }
+
+bool IsPerClass(Measure::Type type) { return type >= Measure::PRECISION && type <= Measure::F1; }
+
+bool TypeReadsField(Measure::Type type, int field) {
+  switch (field) {
+    case Measure::kKFieldNumber:
+      return IsErrorRate(type) || type == Measure::SEQUENCE_NDCG;
+    case Measure::kThresholdFieldNumber:
+      return IsErrorRate(type) || IsPerClass(type);
+    case Measure::kPositiveFieldNumber:
+      return IsPerClass(type);
+    case Measure::kSchemeFieldNumber:
+    case Measure::kChunkTypesFieldNumber:
+    case Measure::kExcludedTypesFieldNumber:
+      return type == Measure::CHUNK_F1;
+    default:
+      return true;
+  }
+}
+
 const proto::Metric::AtK* AtK(const proto::Metric& metric) {
   if (metric.has_recall()) return &metric.recall();
   if (metric.has_mrr()) return &metric.mrr();
@@ -38,7 +61,6 @@ bool Suits(const Graph& graph, const proto::Metric& metric, const GraphNode& nod
 }
 
 MetricSpec CheckedMeasure(Graph& graph, const proto::Metric& metric, const std::string& path) {
-  using Measure = proto::Metric::Measure;
   const Measure& measure = metric.measure();
   // It reads its inputs as a layer would.
   GraphNode reader;
@@ -49,10 +71,9 @@ MetricSpec CheckedMeasure(Graph& graph, const proto::Metric& metric, const std::
   const std::vector<Shape> shapes = builder.Connect(required, required + 1);
   builder.Require(!metric.has_input(), "lists its inputs inside `measure`.");
   builder.Require(measure.k() > 0, "needs a k above 0.");
-  const bool errors = measure.type() == Measure::ERROR_RATE || measure.type() == Measure::SEQUENCE_ERROR_RATE;
-  const bool classes = measure.type() >= Measure::PRECISION && measure.type() <= Measure::F1;
+  const bool column_labels = IsErrorRate(measure.type()) || IsPerClass(measure.type());
   for (size_t i = 1; i < shapes.size(); ++i) {
-    builder.Require(shapes[i].width == 1 || (i == 1 && (errors || classes) && shapes[i].width == shapes[0].width),
+    builder.Require(shapes[i].width == 1 || (i == 1 && column_labels && shapes[i].width == shapes[0].width),
                     "cannot take \"{}\", which has a width of {}.", measure.input(static_cast<int>(i)),
                     shapes[i].width);
   }
@@ -86,6 +107,28 @@ MetricSpec CheckedMetric(Graph& graph, const proto::Metric& metric, const std::s
 }  // namespace
 
 Index MetricDepth(const proto::Metric& metric) { return AtK(metric) != nullptr ? AtK(metric)->k() : 0; }
+
+std::vector<const google::protobuf::FieldDescriptor*> UnreadFields(const Measure& measure) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  Measure::GetReflection()->ListFields(measure, &fields);
+  std::erase_if(fields, [&](const auto* field) { return TypeReadsField(measure.type(), field->number()); });
+  return fields;
+}
+
+void RefuseUnreadSettings(const proto::ModelConfig& model) {
+  for (int i = 0; i < model.metrics_size(); ++i) {
+    const Measure& measure = model.metrics(i).measure();
+    const std::string path = fmt::format("model.metrics[{}]", i);
+    const std::string& type = Measure::Type_Name(measure.type());
+    if (const auto unread = UnreadFields(measure); !unread.empty()) {
+      throw ConfigError(path, "`{}` does not apply to a measure of type {}. Remove it.", unread[0]->name(), type);
+    }
+    const bool weighs_rows = measure.type() != Measure::SEQUENCE_NDCG && measure.type() != Measure::CHUNK_F1;
+    if (!weighs_rows && measure.input_size() > RequiredSources(measure)) {
+      throw ConfigError(path, "a measure of type {} does not weigh rows. Remove its last input.", type);
+    }
+  }
+}
 
 void ChooseMetrics(Graph& graph, const proto::ModelConfig& model) {
   for (int i = 0; i < model.metrics_size(); ++i)
