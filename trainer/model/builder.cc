@@ -69,8 +69,11 @@ int Builder::FindInput(const std::string& name) {
 
 std::vector<Shape> Builder::Connect(size_t least, size_t most) {
   const size_t count = config().input_size();
-  Require(count >= least && (most == 0 || count <= most), "takes {}{} input{}, and has {}.",
-          least == most ? "" : "at least ", least, least == 1 ? "" : "s", count);
+  const std::string wanted = most == 0       ? fmt::format("at least {}", least)
+                             : most == least ? std::to_string(least)
+                                             : fmt::format("{} to {}", least, most);
+  Require(count >= least && (most == 0 || count <= most), "takes {} input{}, and has {}.", wanted,
+          std::max(least, most) == 1 ? "" : "s", count);
   std::vector<Shape> shapes;
   for (const std::string& name : config().input()) {
     node_.inputs.push_back(FindInput(name));
