@@ -115,6 +115,12 @@ FileSystem& LocalFileSystem() {
   return files;
 }
 
+void WriteWholeFile(const fs::path& file, std::string_view bytes) {
+  LocalFile out(file);
+  out.Write(bytes);
+  out.Close();
+}
+
 void AddBlockChecksums(std::string_view bytes, std::vector<std::uint64_t>& checksums) {
   for (size_t at = 0; at < bytes.size(); at += kChecksumBlock)
     checksums.push_back(Hash(bytes.substr(at, kChecksumBlock)));

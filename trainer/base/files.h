@@ -35,6 +35,9 @@ class FileSystem {
 
 FileSystem& LocalFileSystem();
 
+// Creates or replaces a local file, but does not sync it.
+void WriteWholeFile(const std::filesystem::path& file, std::string_view bytes);
+
 // A file has a checksum for each block of this size, so that a reader can check just what it reads.
 inline constexpr size_t kChecksumBlock = size_t{16} << 10;
 

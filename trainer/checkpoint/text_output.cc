@@ -12,16 +12,6 @@ void AppendFloat(float value, std::string& out) {
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr - digits.data());
 }
 
-void AppendField(std::string_view text, std::string& out) {
-  for (const char c : text) {
-    if (c == '\t' || c == '\n' || c == '\r') {
-      out += c == '\t' ? "\\t" : c == '\n' ? "\\n" : "\\r";
-    } else {
-      out += c;
-    }
-  }
-}
-
 void LineWriter::Write(Index lines, Index values, absl::FunctionRef<void(Index, std::string&)> append,
                        absl::FunctionRef<void(std::string_view)> write) {
   constexpr Index kFewestValues = 2048;

@@ -7,15 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "trainer/base/text_field.h"
 #include "trainer/base/types.h"
 
 namespace pt {
 
 // The shortest decimal that reads back as the same float.
 void AppendFloat(float value, std::string& out);
-
-// With tabs and line breaks written as \t, \n and \r, so that it stays one field.
-void AppendField(std::string_view text, std::string& out);
 
 // Formats lines on the calling thread's team where they are enough work, and writes them in order.
 class LineWriter {

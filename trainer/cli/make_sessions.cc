@@ -16,9 +16,7 @@ void RunMakeSessions(const ClickLogOptions& options, const std::string& director
   // Neither file replaces an earlier one until both are whole.
   const std::pair<const char*, const SessionText*> sides[] = {{"train", &split.train}, {"test", &split.test}};
   for (const auto& [side, sessions] : sides) {
-    const auto file = files.Create(path(side, ".partial"));
-    file->Write(sessions->text);
-    file->Close();
+    WriteWholeFile(path(side, ".partial"), sessions->text);
     files.Sync(path(side, ".partial"));
   }
   for (const auto& [side, sessions] : sides) files.Rename(path(side, ".partial"), path(side, ""));

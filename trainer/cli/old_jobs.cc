@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <glog/logging.h>
 
+#include "trainer/base/files.h"
 #include "trainer/checkpoint/save_directory.h"
 #include "trainer/cli/config_flags.h"
 #include "trainer/config/resolve.h"
@@ -25,12 +26,6 @@ legacy::TranslationOptions TranslationOptionsOf(const Flags& flags) {
                                                              : Purpose::kTrain;
   return {purpose, flags.old.test ? flags.config.test_data : flags.config.train_data, flags.config.input_types,
           flags.old.remote};
-}
-
-void WriteWholeFile(const std::filesystem::path& path, std::string_view text) {
-  const auto file = LocalFileSystem().Create(path);
-  file->Write(text);
-  file->Close();
 }
 
 }  // namespace

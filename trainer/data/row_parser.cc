@@ -1,5 +1,6 @@
 #include "trainer/data/row_parser.h"
 
+#include "trainer/base/text_field.h"
 #include "trainer/data/limits.h"
 
 namespace pt {
@@ -148,13 +149,7 @@ void RowParser::Parse(RowWriter& row, ParsedBlock& block) const {
 std::string RowParser::Keep(RowWriter& row) const {
   std::string kept;
   for (const int column : kept_columns_) {
-    for (const char c : row.Cell(column)) {
-      if (c == '\t' || c == '\n' || c == '\r') {
-        kept += c == '\t' ? "\\t" : c == '\n' ? "\\n" : "\\r";
-      } else {
-        kept += c;
-      }
-    }
+    AppendField(row.Cell(column), kept);
     kept += '\t';
   }
   return kept;

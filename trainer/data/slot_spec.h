@@ -36,7 +36,7 @@ bool ReadsFocus(const SlotSpec& slot);
 // Whether the slot has a transform that is fitted to the training data.
 bool IsFitted(const SlotSpec& slot);
 
-// `slots` and those that their crosses combine.
+// `slots` and those that their crosses and windows read.
 std::vector<bool> WithInputs(const std::vector<SlotSpec>& specs, std::vector<bool> slots);
 
 // Throws a ConfigError at `path` unless the separator is one byte that can serve as one.

@@ -24,26 +24,6 @@ std::string ColumnReference(const std::vector<std::string>& names, int place) {
   return "";
 }
 
-// `profiles` are in the order of the file's requested columns. Returns the bytes read.
-size_t ProfileBlock(const Block& block, const std::vector<ColumnProfile*>& profiles, Index& rows) {
-  Bytes buffer;
-  Record record;
-  ListSplitter splitter;
-  const BlockText text(block, buffer);
-  for (std::string_view rest = text.view(); !rest.empty();) {
-    const std::string_view before(text.view().data(), rest.data());
-    if (!block.file->format().Take(rest, record)) continue;
-    if (!record.problem.empty()) {
-      const Index line = FirstLine(block, text.offset()) + CountNewlines(before);
-      throw UserError("{}:{}: {}", block.file->name(), line, record.problem);
-    }
-    for (size_t c = 0; c < profiles.size(); ++c)
-      profiles[c]->Add(Trim(record.cells[block.file->places()[c]]), splitter);
-    ++rows;
-  }
-  return text.view().size();
-}
-
 void ProfileColumns(const Input& input, Survey& survey) {
   constexpr size_t kMostBytesRead = size_t{256} << 20;
   FileRequest request;
@@ -55,10 +35,16 @@ void ProfileColumns(const Input& input, Survey& survey) {
   }
   BlockSource source(survey.data, request, input, kBlockBytes, /*seed=*/1);
   BlockWindow window;
+  Bytes buffer;
+  ListSplitter splitter;
   size_t bytes = 0;
   while (bytes < kMostBytesRead && source.Next(window)) {
     for (const Block& block : std::span(window.blocks).first(window.count)) {
-      bytes += ProfileBlock(block, profiles, survey.rows_read);
+      bytes += ForEachRecord(block, buffer, [&](const Record& record) {
+        for (size_t c = 0; c < profiles.size(); ++c)
+          profiles[c]->Add(Trim(record.cells[block.file->places()[c]]), splitter);
+        ++survey.rows_read;
+      });
     }
   }
   survey.rows = std::llround(static_cast<double>(survey.rows_read) / (bytes < kMostBytesRead ? 1 : window.end));

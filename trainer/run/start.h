@@ -15,7 +15,8 @@ proto::TrainingState StartingState(const Job& job, const std::optional<SavedMode
 // Fits the training data, and takes over what the config's initial model has learned, its update count included.
 std::unique_ptr<Engine> StartEngine(const Job& job, ExecutorOptions options, proto::TrainingState& state);
 
-// On a cluster all the trainers call these two together, and only the first reads a saved model.
+// Takes up the checkpoint. As with StartEngine, all of a cluster's trainers call it together, and only the first reads
+// the saved model.
 std::unique_ptr<Engine> ResumeEngine(const Job& job, const std::optional<SavedModel>& checkpoint);
 
 // Gives every trainer the first one's.

@@ -66,30 +66,17 @@ class ClickLogReader {
   ClickLog Read() {
     BlockSource source(config_, request_, input_, kBlockBytes, std::nullopt);
     for (BlockWindow window; source.Next(window);) {
-      for (const Block& block : std::span(window.blocks).first(window.count)) ReadBlock(block);
+      for (const Block& block : std::span(window.blocks).first(window.count)) {
+        ForEachRecord(block, buffer_, [&](const Record& record) { AddClick(record, block.file->places()); });
+      }
     }
     return std::move(log_);
   }
 
  private:
-  void ReadBlock(const Block& block) {
-    const BlockText text(block, buffer_);
-    for (std::string_view rest = text.view(); !rest.empty();) {
-      const std::string_view before(text.view().data(), rest.data());
-      if (!block.file->format().Take(rest, record_)) continue;
-      try {
-        AddClick(block.file->places());
-      } catch (const BadValue& bad) {
-        throw UserError("{}:{}: {}", block.file->name(), FirstLine(block, text.offset()) + CountNewlines(before),
-                        bad.what());
-      }
-    }
-  }
-
-  void AddClick(const std::vector<int>& places) {
-    if (!record_.problem.empty()) throw BadValue("{}", record_.problem);
+  void AddClick(const Record& record, const std::vector<int>& places) {
     const auto cell = [&](int column) {
-      const std::string_view text = Trim(record_.cells[places[column]]);
+      const std::string_view text = Trim(record.cells[places[column]]);
       if (text.empty()) throw BadValue("column {} ({}) is empty.", places[column] + 1, request_.readers[column]);
       return text;
     };
@@ -117,7 +104,6 @@ class ClickLogReader {
   Input input_;
   proto::DataConfig config_;
   Bytes buffer_;
-  Record record_;
   KeyIndex session_numbers_;
   std::string last_time_text_;
   double last_time_ = 0;

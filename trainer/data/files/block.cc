@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "trainer/data/limits.h"
+#include "trainer/data/slots/values.h"
 
 namespace pt {
 namespace {
@@ -65,6 +66,23 @@ Index FirstLine(const Block& block, std::uint64_t offset) {
     line += CountNewlines(ReadRange(*descriptor, at, std::min<std::uint64_t>(kBlockBytes, offset - at), buffer));
   }
   return line;
+}
+
+size_t ForEachRecord(const Block& block, Bytes& buffer, absl::FunctionRef<void(const Record&)> visit) {
+  const BlockText text(block, buffer);
+  Record record;
+  for (std::string_view rest = text.view(); !rest.empty();) {
+    const std::string_view before(text.view().data(), rest.data());
+    if (!block.file->format().Take(rest, record)) continue;
+    try {
+      if (!record.problem.empty()) throw BadValue("{}", record.problem);
+      visit(record);
+    } catch (const BadValue& bad) {
+      const Index line = FirstLine(block, text.offset()) + CountNewlines(before);
+      throw UserError("{}:{}: {}", block.file->name(), line, bad.what());
+    }
+  }
+  return text.view().size();
 }
 
 }  // namespace pt

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <span>
 
@@ -39,5 +41,9 @@ class BlockText {
 
 // The number of a block's first line, from 1. In a plain file this reads all that comes before `offset`.
 Index FirstLine(const Block& block, std::uint64_t offset);
+
+// Calls `visit` with each record of a block, and returns the size of its text. A malformed record, or a BadValue that
+// `visit` throws, becomes a UserError with the file and line.
+size_t ForEachRecord(const Block& block, Bytes& buffer, absl::FunctionRef<void(const Record&)> visit);
 
 }  // namespace pt

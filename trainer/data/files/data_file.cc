@@ -71,8 +71,7 @@ DataFile::DataFile(const proto::DataConfig& config, const FileRequest& request, 
   if (const int column = headerless ? FindTextAboveNumbers(options, *format_, rest) : -1; column >= 0) {
     throw UserError(
         "{}:{}: this line seems to be a header or a title, since column {} has text here and numbers below. Pass over "
-        "it "
-        "with data.skip_lines. If it is a record, put a header with the names of data.columns above it.",
+        "it with data.skip_lines. If it is a record, put a header with the names of data.columns above it.",
         name_, config.skip_lines() + 1, column + 1);
   }
   header_bytes_ = head.size() - rest.size();

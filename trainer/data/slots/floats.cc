@@ -22,11 +22,6 @@ float LogOfCount(float x) {
   return static_cast<float>(whole) == x ? kTable[whole] : std::log1p(x);
 }
 
-ListSyntax NumberListSyntax(const std::string& separator, bool decimal_comma) {
-  if (!separator.empty()) return {.separator = separator[0]};
-  return {.separator = ' ', .commas = !decimal_comma};
-}
-
 void WriteFloats(RowWriter& row) {
   row.rows->Append({reinterpret_cast<const char*>(row.floats.data()), row.floats.size() * sizeof(float)});
 }

@@ -17,6 +17,12 @@ struct ListSyntax {
   bool commas = false;
 };
 
+// For numbers. Without a `separator`, white space separates them, and so do commas that are not decimal marks.
+inline ListSyntax NumberListSyntax(std::string_view separator, bool decimal_comma) {
+  if (!separator.empty()) return {.separator = separator[0]};
+  return {.separator = ' ', .commas = !decimal_comma};
+}
+
 // Cuts cells into items, and keeps its memory from one to the next.
 class ListSplitter {
  public:

@@ -12,10 +12,10 @@ void WriteSteps(RowWriter& row, size_t width) {
 class FloatStepsParser : public SlotParser {
  public:
   explicit FloatStepsParser(const SlotSetup& setup)
-      : column_(setup.columns[0]), width_(setup.spec.width), decimal_comma_(setup.decimal_comma) {
-    const std::string& separator = setup.spec.config->floats().separator();
-    syntax_ = {.separator = separator.empty() ? ' ' : separator[0], .commas = separator.empty() && !decimal_comma_};
-  }
+      : column_(setup.columns[0]),
+        width_(setup.spec.width),
+        decimal_comma_(setup.decimal_comma),
+        syntax_(NumberListSyntax(setup.spec.config->floats().separator(), setup.decimal_comma)) {}
 
   void Parse(RowWriter& row) const override {
     row.floats.clear();
