@@ -17,6 +17,4 @@ string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--disable-new-dtags")
 # No -march: the kernels choose their instruction set at run time. Optimisation levels are set per target.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror;-Wno-missing-field-initializers>"
                     "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
-# At -O2 GCC would otherwise vectorise only loops whose count it knows.
-add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=cheap>)
 add_compile_definitions(NDEBUG)

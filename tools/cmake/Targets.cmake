@@ -15,6 +15,8 @@ function(pt_library name)
   cmake_parse_arguments(ARG "HOT" "" "LINKS" ${ARGN})
   add_library(pt_${name} STATIC)
   pt_add_sources(pt_${name} trainer/${name} $<IF:$<BOOL:${ARG_HOT}>,-O2,-O1>)
+  # Unless asked, GCC vectorises only loops whose count it knows.
+  target_compile_options(pt_${name} PRIVATE $<$<BOOL:${ARG_HOT}>:-ftree-vectorize>)
   target_link_libraries(pt_${name} PUBLIC ${ARG_LINKS})
 endfunction()
 
