@@ -66,3 +66,19 @@ def test_one_record_reads_a_sliver_of_the_model(model):
     arguments = ["/usr/bin/time", "--format=%M", *command("infer", f"--model={model}")]
     result = subprocess.run(arguments, input=pairs([7]), capture_output=True, text=True, check=True)
     assert int(result.stderr.split()[-1]) << 10 < LIMIT / 2
+
+
+def test_long_answers_are_not_held_for_many_batches_at_once(tmp_path):
+    # The text of 4,096 answers would take more than the limit.
+    (tmp_path / "train.tsv").write_text(pairs(number % 3000 for number in range(4200)))
+    softmax = CONFIG.replace("size: 256", "size: 4").replace(
+        'nce { label: "book" negatives: 1', 'softmax { label: "book"'
+    )
+    (tmp_path / "model.pbtxt").write_text(softmax)
+    train(tmp_path / "model.pbtxt", tmp_path / "out")
+    arguments = command(
+        "infer", f"--model={tmp_path / 'out'}", f"--input={tmp_path / 'train.tsv'}", "--trainer_count=2"
+    )
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, preexec_fn=limit_memory) as process:
+        assert [line.count(b"\t") for line in process.stdout] == [2999] * 4200
+    assert process.returncode == 0

@@ -44,6 +44,14 @@ class InTurn {
     for (const Prediction& prediction : predictions) values += prediction.offsets[batch.size];
     const auto append = [&](Index example, std::string& out) { AppendAnswer(batch, predictions, example, out); };
     lines_.Write(batch.size, values, append, WriteStandardOutput);
+    values_ += values;
+    examples_ += batch.size;
+  }
+
+  // Whether the answers so far were short enough to hold those of many batches at once. False before the first.
+  bool has_short_answers() const {
+    constexpr Index kMostValues = 256;
+    return examples_ > 0 && values_ <= kMostValues * examples_;
   }
 
  private:
@@ -52,6 +60,8 @@ class InTurn {
   const Query& query_;
   Candidates* candidates_;
   LineWriter lines_;
+  Index values_ = 0;
+  Index examples_ = 0;
 };
 
 // Gives each thread whole batches, so that none waits at a barrier and a batch stays in one core's cache.
@@ -143,7 +153,7 @@ void RunInfer(const ScoringOptions& options, const Query& query, const std::vect
   std::optional<SideBySide> side_by_side;
   std::vector<Batch> memory;
   for (std::span<Batch> batches; !(batches = TakeReadyBatches(reader, memory)).empty();) {
-    if (whole_batches && std::ssize(batches) >= ThreadCount()) {
+    if (whole_batches && std::ssize(batches) >= ThreadCount() && in_turn.has_short_answers()) {
       if (!side_by_side) side_by_side.emplace(scorer, engine, query);
       side_by_side->Answer(batches, unknown);
     } else {
