@@ -109,6 +109,8 @@ class BatchReader::State {
   bool Repeat() {
     // The examples of TEXT are drawn as it is parsed.
     if (!started_ || !windows_.holds_all() || contexts_) return false;
+    // A pass that was resumed keeps the division that it began with, and the next one need not.
+    if (ReadsInLanes(input_, {.share = options_.share})) return false;
     ++options_.pass;
     position_.Clear();
     OrderWindow(0, 0, 0);

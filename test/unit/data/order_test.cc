@@ -124,6 +124,19 @@ TEST_CASE("a reader repeats only an input of one window, and then as a new reade
   }
 }
 
+TEST_CASE("a pass that was resumed in slices is not repeated where a new one would go in lanes") {
+  Training training("");
+  training.patterns = {training.Write("a", Gzip(NumberedRecords())), training.Write("b", Gzip(NumberedRecords()))};
+  training.options.start = training.Batches().front().next;
+  training.options.share.trainers = GENERATE(2, 3);
+  const Input input(training.patterns, false);
+  BatchReader reader(training.config, training.plan, training.fitted, input, training.options);
+  for (Batch batch; reader.Next(batch);) {
+  }
+  // Two files are too few for three lanes.
+  CHECK(reader.Repeat() == (training.options.share.trainers == 3));
+}
+
 TEST_CASE("held-out records are the rest, and stay out of the vocabulary") {
   Training training("holdout: 0.2");
   training.AddTable(0, true);
