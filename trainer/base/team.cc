@@ -61,8 +61,8 @@ class alignas(128) Team::Worker {
     return state_ == kPosted && state_.compare_exchange_strong(expected, next);
   }
 
-  // A share refers, through several closures, to the frames above it on the leader's stack. Each line of those is a trip
-  // to the leader's core, and the trips would otherwise be made one after another.
+  // A share refers, through several closures, to the frames above it on the leader's stack. Each line of those is a
+  // trip to the leader's core, and the trips would otherwise be made one after another.
   PT_INLINED void PrefetchShare() const {
     constexpr int kLine = 64;
     constexpr int kLines = 16;

@@ -39,7 +39,8 @@ MatrixOf<const Ranked> ClassRanker::Top(Tape& tape, Value head, Index k, bool li
   using Link = LossLayer::Classes::Link;
   const Link link = linked ? classes_.link : Link::kNone;
   // A table under a softmax is dense, and so never in parts.
-  const MatrixOf<Ranked> top = in_parts_ ? TopOfParts(tape, head, k) : TopClasses(tape, head, rows_, offsets_, k, link == Link::kSoftmax);
+  const MatrixOf<Ranked> top =
+      in_parts_ ? TopOfParts(tape, head, k) : TopClasses(tape, head, rows_, offsets_, k, link == Link::kSoftmax);
   for (Index row = 0; row < top.rows && link == Link::kSigmoid; ++row) {
     for (Ranked& ranked : std::span(top.Row(row), top.columns)) ranked.score = kernels::Sigmoid(ranked.score);
   }

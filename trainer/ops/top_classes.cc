@@ -60,8 +60,9 @@ MatrixOf<Ranked> TopClasses(Tape& tape, Value x, Value classes, Value bias, Inde
         const std::span heap(own_heaps.Row(row), k);
         if (on_host(lane, scores.size() + row) <= heap.front().score) continue;
         const std::span found(&on_host(lane, row * tile.size), tile.size);
-        ForEachAbove(found, heap.front().score,
-                     [&](Index i) { Offer(heap, {found[i], static_cast<std::int32_t>(tile.first + i)}); });
+        ForEachAbove(found, heap.front().score, [&](Index i) {
+          Offer(heap, {found[i], static_cast<std::int32_t>(tile.first + i)});
+        });
       }
       if (!softmax) return;
       const auto own = [&](Matrix of_tiles) { return AsMatrix(&of_tiles(tile.number, first), count, 1); };
