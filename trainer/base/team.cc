@@ -64,10 +64,10 @@ class alignas(128) Team::Worker {
   // A share refers, through several closures, to the frames above it on the leader's stack. Each line of those is a
   // trip to the leader's core, and the trips would otherwise be made one after another.
   PT_INLINED void PrefetchShare() const {
-    constexpr int kLine = 64;
+    constexpr Index kLine = 64;
     constexpr int kLines = 16;
     const auto* frames = reinterpret_cast<const char*>(share_.load(std::memory_order_relaxed));
-    for (int line = -1; line < kLines; ++line) __builtin_prefetch(frames + line * kLine);
+    for (Index line = -1; line < kLines; ++line) __builtin_prefetch(frames + line * kLine);
   }
 
   void Set(int state) {
