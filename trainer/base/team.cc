@@ -64,10 +64,12 @@ class alignas(128) Team::Worker {
   // A share refers, through several closures, to the frames above it on the leader's stack. Each line of those is a
   // trip to the leader's core, and the trips would otherwise be made one after another.
   PT_INLINED void PrefetchShare() const {
-    constexpr Index kLine = 64;
-    constexpr int kLines = 16;
-    const auto* frames = reinterpret_cast<const char*>(share_.load(std::memory_order_relaxed));
-    for (Index line = -1; line < kLines; ++line) __builtin_prefetch(frames + line * kLine);
+    constexpr std::uintptr_t kLine = 64;
+    constexpr std::uintptr_t kLines = 16;
+    // As a number, since there may be no share yet.
+    const auto first = reinterpret_cast<std::uintptr_t>(share_.load(std::memory_order_relaxed)) - kLine;
+    for (std::uintptr_t line = 0; line <= kLines; ++line)
+      __builtin_prefetch(reinterpret_cast<void*>(first + line * kLine));
   }
 
   void Set(int state) {
