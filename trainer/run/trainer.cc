@@ -1,6 +1,7 @@
 #include "trainer/run/trainer.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <malloc.h>
 
 #include "trainer/params/schedule.h"
 #include "trainer/run/early_stopping.h"
@@ -48,7 +49,11 @@ void Trainer::TrainPass() {
     throw UserError("the trainers have {} malformed records between them, and data.max_bad_records is {}.", skipped,
                     config_.data().max_bad_records());
   }
-  if (state_.pass() + 1 >= config_.num_passes() || !reader_->Repeat()) reader_.reset();
+  if (state_.pass() + 1 >= config_.num_passes() || !reader_->Repeat()) {
+    reader_.reset();
+    // Its blocks were made on every thread, and the next reader's would not fill the same gaps.
+    malloc_trim(0);
+  }
   if (state_.batch() == 0) throw UserError("the training data has no examples.");
   EndPass();
 }
