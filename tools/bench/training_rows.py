@@ -80,7 +80,7 @@ def on_cores(work: Workload, cores: list[int], _: Effort) -> Result:
 
 
 def two_cores(bench: Runner, make: Callable[[Runner], Workload], apart: bool) -> Row:
-    """With `apart`, each core has a run of its own, and their time is halved: the most that two cores can give."""
+    """With `apart`, each core has a run of its own, and their time is halved: two cores with no waiting."""
     work = make(bench)
     run, cores = partial(on_cores, work), sorted(os.sched_getaffinity(0))
 
