@@ -5,8 +5,8 @@
 
 namespace pt {
 
-// Finds the best classes as f32 scores rank them, in about half the time. It scores a tile in bf16, and then in f32
-// just those classes that the rounding could have kept out of a heap. It works on the host.
+// Finds the best classes as f32 scores rank them, but sooner. It scores a tile in bf16, and then in f32 just
+// those classes that the rounding could have kept out of a heap. It works on the host.
 class Sieve {
  public:
   static bool Pays(const Device& device, Value x, Value classes, Index k);
