@@ -25,8 +25,7 @@ class MappedStore final : public ParameterStore {
       if (std::ranges::any_of(weights, [&](int w) { return match.pairs[w].table != name; })) continue;
       MappedTable table(files, name, spec, weights);
       if (!table.has_index()) continue;
-      bytes += Bytes(t, table);
-      on_disk_.try_emplace(t, std::move(table));
+      bytes += on_disk_.try_emplace(t, std::move(table), RowBytes(t)).first->second.bytes;
     }
     beyond_memory_ = bytes > memory / 3;
     std::erase_if(match.pairs, [&](const auto& pair) { return on_disk_.contains(spec.weights[pair.weight].table); });
@@ -43,7 +42,7 @@ class MappedStore final : public ParameterStore {
       workspace.rows[t].resize(count);
       for (const int w : spec_.tables[t].weights)
         workspace.values[w] = AlignedMatrix(workspace.buffers[w], count, spec_.weights[w].width);
-      NoteUse(t, disk, count);
+      NoteUse(disk, count);
       disk.table.Find(keys[t].keys, workspace.rows[t], workspace.values);
     }
   }
@@ -72,24 +71,25 @@ class MappedStore final : public ParameterStore {
 
  private:
   struct OnDisk {
-    explicit OnDisk(MappedTable table) : table(std::move(table)) {}
+    OnDisk(MappedTable mapped, Index row_bytes) : table(std::move(mapped)), bytes(table.rows() * row_bytes) {}
 
     MappedTable table;
+    std::uint64_t bytes;
     std::atomic<bool> much_used = false;
   };
 
   [[noreturn]] static void RefuseChange() { throw Error("a model that is open for scoring cannot be changed."); }
 
-  std::uint64_t Bytes(int t, const MappedTable& table) const {
+  Index RowBytes(int t) const {
     constexpr Index kKeyAndIndexBytes = 14;
     Index bytes = kKeyAndIndexBytes;
     for (const int w : spec_.tables[t].weights) bytes += spec_.weights[w].width * Index{sizeof(float)};
-    return table.rows() * bytes;
+    return bytes;
   }
 
   // A batch with a key for each megabyte is a sign that most of the table will be read.
-  void NoteUse(int t, OnDisk& disk, Index keys) const {
-    if (disk.much_used || beyond_memory_ || static_cast<std::uint64_t>(keys) << 20 < Bytes(t, disk.table)) return;
+  void NoteUse(OnDisk& disk, Index keys) const {
+    if (disk.much_used || beyond_memory_ || static_cast<std::uint64_t>(keys) << 20 < disk.bytes) return;
     disk.much_used = true;
     disk.table.ExpectMuchUse();
   }

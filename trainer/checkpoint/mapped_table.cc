@@ -9,10 +9,21 @@
 
 namespace pt {
 
-PT_INLINED inline void MappedTable::Shard::Prefetch(Index row) const {
-  __builtin_prefetch(&chunk.keys[row - first]);
-  for (const ConstMatrix& matrix : chunk.values) kernels::PrefetchRow(matrix.Row(row - first), matrix.columns);
+namespace {
+
+// Calls `ask` far enough ahead of `use` for memory to answer. A short loop for each kind of read keeps more of them
+// under way than one loop for all.
+template <typename Ask, typename Use>
+PT_INLINED inline void Ahead(Index count, const Ask& ask, const Use& use) {
+  constexpr Index kAhead = 48;
+  for (Index i = 0; i < std::min(count, kAhead); ++i) ask(i);
+  for (Index i = 0; i < count; ++i) {
+    if (i + kAhead < count) ask(i + kAhead);
+    use(i);
+  }
 }
+
+}  // namespace
 
 MappedTable::MappedTable(std::span<const TensorFile> files, const std::string& table, const ModelSpec& spec,
                          std::vector<int> weights)
@@ -31,54 +42,68 @@ MappedTable::MappedTable(std::span<const TensorFile> files, const std::string& t
   layout_ = RowIndexLayout(rows_);
 }
 
-const MappedTable::Shard& MappedTable::ShardOf(Index row) const {
-  return *(std::ranges::upper_bound(shards_, row, {}, &Shard::first) - 1);
+// A binary search without branches, which random rows would mispredict.
+PT_INLINED inline const MappedTable::Shard& MappedTable::ShardOf(Index row) const {
+  const Shard* shard = shards_.data();
+  for (size_t left = shards_.size(); left > 1; left -= left / 2) shard += shard[left / 2].first <= row ? left / 2 : 0;
+  return *shard;
 }
 
-Index MappedTable::NextLikelyRow(Key key, Index& tries) const {
-  for (Index place = layout_.Home(key) + tries; tries++ < layout_.slots(); ++place) {
-    const std::uint32_t slot = *index_file_->Check(&index_[place - (place >= layout_.slots() ? layout_.slots() : 0)]);
+Index MappedTable::Search(Key key) const {
+  Index place = layout_.Home(key);
+  for (Index tries = 0; tries < layout_.slots(); ++tries, place = layout_.After(place)) {
+    const std::uint32_t slot = *index_file_->Check(&index_[place]);
     if (slot == 0) return KeyIndex::kAbsent;
     const Index row = layout_.RowOf(slot);
     if (row < 0 || row >= rows_) break;
-    if (slot == layout_.Slot(key, row)) return row;
+    if (slot == layout_.Slot(key, row) && ShardOf(row).KeyOf(row) == key) return row;
   }
   throw DamagedModel("{} is damaged: an index does not fit its table.", index_file_->path().string());
 }
 
-// Each stage asks for the memory that the next one reads, some keys ahead of it.
-void MappedTable::FindOnThisThread(std::span<const Key> keys, Index first, Index end, std::span<std::int32_t> rows,
-                                   std::span<const Matrix> values) const {
-  constexpr Index kAhead = 32;
-  struct Search {
-    Index tries;
-    const Shard* shard;
+// Nearly every key is at the row that a glance at the index suggests, and only the rest are searched for.
+void MappedTable::FindRows(std::span<const Key> keys, std::int32_t* rows, const Shard** shards) const {
+  constexpr Index kGlance = RowIndexLayout::kGlance;
+  const Index count = std::ssize(keys);
+  const auto note = [&](Index i, Index row) {
+    rows[i] = static_cast<std::int32_t>(row);
+    shards[i] = &ShardOf(row);
   };
-  std::array<Search, 2 * kAhead> searches;
-  const auto go_on = [&](Index i, Search& search) {
-    rows[i] = static_cast<std::int32_t>(NextLikelyRow(keys[i], search.tries));
-    search.shard = rows[i] < 0 ? nullptr : &ShardOf(rows[i]);
-  };
-  for (Index i = first - 2 * kAhead; i < end; ++i) {
-    if (i + 2 * kAhead < end) __builtin_prefetch(&index_[layout_.Home(keys[i + 2 * kAhead])]);
-    if (const Index next = i + kAhead; next >= first && next < end) {
-      Search& search = searches[next % (2 * kAhead)] = {};
-      go_on(next, search);
-      if (search.shard != nullptr) search.shard->Prefetch(rows[next]);
-    }
-    if (i < first) continue;
-    Search& search = searches[i % (2 * kAhead)];
-    while (search.shard != nullptr && search.shard->KeyOf(rows[i]) != keys[i]) go_on(i, search);
-    for (size_t w = 0; w < weights_.size(); ++w) {
-      const Matrix out = values[weights_[w]];
-      if (search.shard == nullptr) {
-        std::fill_n(out.Row(i), out.columns, 0.0F);
-      } else {
-        const float* row = search.shard->chunk.values[w].Row(rows[i] - search.shard->first);
-        std::copy_n(search.shard->file->Check(row, out.columns), out.columns, out.Row(i));
-      }
-    }
+  if (rows_ < kGlance) {
+    for (Index i = 0; i < count; ++i) note(i, Search(keys[i]));
+    return;
   }
+  const RowIndexLayout layout = layout_;
+  const auto slots_of = [&](Index i) { return &index_[std::min(layout.Home(keys[i]), layout.slots() - kGlance)]; };
+  Ahead(
+      count,
+      [&](Index i) PT_INLINED {
+        __builtin_prefetch(slots_of(i));
+        __builtin_prefetch(slots_of(i) + kGlance - 1);
+      },
+      [&](Index i) {
+        note(i, std::clamp<Index>(layout.Guess(keys[i], index_file_->Check(slots_of(i), kGlance)), 0, rows_ - 1));
+      });
+  Ahead(
+      count, [&](Index i) PT_INLINED { __builtin_prefetch(&shards[i]->chunk.keys[rows[i] - shards[i]->first]); },
+      [&](Index i) {
+        if (shards[i]->KeyOf(rows[i]) != keys[i]) note(i, Search(keys[i]));
+      });
+}
+
+void MappedTable::CopyRows(size_t weight, const std::int32_t* rows, const Shard* const* shards, Matrix out) {
+  const auto row_of = [&](Index i) {
+    return shards[i]->chunk.values[weight].Row(std::max(rows[i], 0) - shards[i]->first);
+  };
+  Ahead(
+      out.rows, [&](Index i) PT_INLINED { kernels::PrefetchRow(row_of(i), out.columns); },
+      [&](Index i) {
+        if (rows[i] < 0) {
+          std::fill_n(out.Row(i), out.columns, 0.0F);
+        } else {
+          std::copy_n(shards[i]->file->Check(row_of(i), out.columns), out.columns, out.Row(i));
+        }
+      });
 }
 
 void MappedTable::Find(std::span<const Key> keys, std::span<std::int32_t> rows, std::span<const Matrix> values) const {
@@ -86,8 +111,15 @@ void MappedTable::Find(std::span<const Key> keys, std::span<std::int32_t> rows, 
   if (keys.empty()) return;
   const Index count = std::ssize(keys);
   const Index parts = ThreadsFor(count, kLeastKeysPerThread);
-  ParallelFor(parts,
-              [&](Index p) { FindOnThisThread(keys, count * p / parts, count * (p + 1) / parts, rows, values); });
+  ParallelFor(parts, [&](Index part) {
+    const Index first = count * part / parts;
+    const Index size = count * (part + 1) / parts - first;
+    thread_local std::vector<const Shard*> shards;
+    shards.resize(size);
+    FindRows(keys.subspan(first, size), &rows[first], shards.data());
+    for (size_t w = 0; w < weights_.size(); ++w)
+      CopyRows(w, &rows[first], shards.data(), values[weights_[w]].Rows(first, size));
+  });
 }
 
 void MappedTable::ForEachChunk(Index most_rows, absl::FunctionRef<void(const RowChunk&)> visit) const {

@@ -38,14 +38,14 @@ class MappedTable {
 
     // Rows are numbered through the whole table.
     Key KeyOf(Index row) const { return *file->Check(&chunk.keys[row - first]); }
-    void Prefetch(Index row) const;
   };
 
   const Shard& ShardOf(Index row) const;
-  // The next row whose slot has the key's hash, or -1. `tries` counts the slots looked at, from 0.
-  Index NextLikelyRow(Key key, Index& tries) const;
-  void FindOnThisThread(std::span<const Key> keys, Index first, Index end, std::span<std::int32_t> rows,
-                        std::span<const Matrix> values) const;
+  // The key's row, or -1.
+  Index Search(Key key) const;
+  // Also notes each row's shard.
+  void FindRows(std::span<const Key> keys, std::int32_t* rows, const Shard** shards) const;
+  static void CopyRows(size_t weight, const std::int32_t* rows, const Shard* const* shards, Matrix out);
   void ThrowIfWrittenTo() const;
 
   std::vector<int> weights_;

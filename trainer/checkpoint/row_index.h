@@ -16,6 +16,9 @@ class RowIndexLayout {
   // One process holds no more, so a larger table is saved without an index.
   static constexpr Index kMostRows = std::numeric_limits<std::int32_t>::max();
 
+  // Nineteen keys in twenty lie within this many slots of their home.
+  static constexpr Index kGlance = 6;
+
   explicit RowIndexLayout(Index rows)
       : slots_(rows + rows / 2 + 1), row_bits_(std::bit_ceil(static_cast<std::uint64_t>(rows) + 1) - 1) {}
 
@@ -25,6 +28,14 @@ class RowIndexLayout {
 
   std::uint32_t Slot(Key key, Index row) const { return (Mix(key) & ~row_bits_) | (row + 1); }
   Index RowOf(std::uint32_t slot) const { return static_cast<Index>(slot & row_bits_) - 1; }
+
+  // The row of one of kGlance slots that has the key's hash, or -1. It takes no branch.
+  Index Guess(Key key, const std::uint32_t* slots) const {
+    const auto hash = static_cast<std::uint32_t>(Mix(key) & ~row_bits_);
+    std::uint32_t least = ~0U;
+    for (Index i = 0; i < kGlance; ++i) least = std::min(least, slots[i] ^ hash);
+    return least <= row_bits_ ? Index{least} - 1 : -1;
+  }
 
  private:
   Index slots_;

@@ -104,7 +104,29 @@ class BatchReader::State {
     return true;
   }
 
-  bool ready() const { return handed_out_ < ready_count_; }
+  Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use) {
+    if (!FindExamples()) return 0;
+    const Index straddling = HasWholeBatch() ? 0 : 1;
+    if (straddling > 0) GatherStraddlingBatch();
+    made_ = 0;
+    std::vector<Index> cuts = {position_.examples()};
+    while (straddling + std::ssize(cuts) <= most && HasWholeBatch()) cuts.push_back(PassOverBatch());
+    const auto make = [&](Index i) {
+      thread_local Batch own;
+      Batch& batch = i < straddling ? batches_[0] : own;
+      if (i >= straddling) Gather(cuts[i - straddling], cuts[i - straddling + 1], batch);
+      Prepare(batch);
+      use(i, batch);
+    };
+    const Index count = straddling + std::ssize(cuts) - 1;
+    if (count < ThreadCount()) {
+      for (Index i = 0; i < count; ++i) make(i);
+    } else {
+      making_.Start(count, make);
+      making_.Finish();
+    }
+    return count;
+  }
 
   bool Repeat() {
     // The examples of TEXT are drawn as it is parsed.
@@ -173,8 +195,24 @@ class BatchReader::State {
     order_.AppendTo(windows_.layout(), cut(slice_.number), cut(slice_.number + 1), batch);
   }
 
+  void Gather(Index begin, Index end, Batch& batch) const {
+    ClearExamples(windows_.layout(), batch);
+    AppendSlice(begin, end, 0, batch);
+  }
+
+  bool HasWholeBatch() const {
+    const Index least = options_.purpose == Purpose::kInfer && windows_.has_pipe() ? 1 : stride_;
+    return order_.size() - position_.examples() >= least;
+  }
+
+  // Returns where it ends.
+  Index PassOverBatch() {
+    position_.set_examples(order_.End(position_.examples(), stride_));
+    return position_.examples();
+  }
+
   // What is left of this window, filled up from the next ones.
-  void MakeStraddlingBatch() {
+  Batch& GatherStraddlingBatch() {
     Batch& batch = StartBatch();
     ClearExamples(windows_.layout(), batch);
     for (Index taken = 0; taken < stride_ && FindExamples();) {
@@ -184,26 +222,24 @@ class BatchReader::State {
       position_.set_examples(end);
     }
     batch.next = position_;
-    Prepare(batch);
+    return batch;
   }
 
   // Sets the team to work on some whole batches of this window, if it has any left.
   void StartBatches() {
     // Enough to outweigh waking the team, and few enough to be still in the cache when they are used.
     constexpr Index kExamplesPerThread = 2048;
-    const Index least = options_.purpose == Purpose::kInfer && windows_.has_pipe() ? 1 : stride_;
     const Index most = ThreadCount() * std::clamp<Index>(kExamplesPerThread / options_.batch_size, 1, 64);
     const Index first = position_.examples();
-    while (made_ < most && order_.size() - position_.examples() >= least) {
+    while (made_ < most && HasWholeBatch()) {
       Batch& batch = StartBatch();
-      position_.set_examples(order_.End(position_.examples(), stride_));
+      PassOverBatch();
       batch.next = position_;
     }
     if (made_ == 0) return;
     making_.Start(made_, [this, first](Index i) {
       Batch& batch = batches_[i];
-      ClearExamples(windows_.layout(), batch);
-      AppendSlice(i == 0 ? first : batches_[i - 1].next.examples(), batch.next.examples(), 0, batch);
+      Gather(i == 0 ? first : batches_[i - 1].next.examples(), batch.next.examples(), batch);
       Prepare(batch);
     });
   }
@@ -217,7 +253,7 @@ class BatchReader::State {
       }
       StartBatches();
     }
-    making_.started() ? making_.Finish() : MakeStraddlingBatch();
+    making_.started() ? making_.Finish() : Prepare(GatherStraddlingBatch());
     std::swap(ready_, batches_);
     ready_count_ = std::exchange(made_, 0);
     StartBatches();
@@ -315,7 +351,9 @@ BatchReader::~BatchReader() = default;
 
 bool BatchReader::Next(Batch& batch) { return state_ ? state_->Next(batch) : lanes_->Next(batch); }
 
-bool BatchReader::ready() const { return state_ && state_->ready(); }
+Index BatchReader::UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use) {
+  return state_->UseNext(most, use);
+}
 
 bool BatchReader::Repeat() { return state_ && state_->Repeat(); }
 

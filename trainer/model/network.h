@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "trainer/data/fitted.h"
 #include "trainer/data/read_plan.h"
 #include "trainer/data/schema.h"
 #include "trainer/params/spec.h"
@@ -48,6 +49,8 @@ class Network {
   const ReadPlan& plan() const;
   // The same, with only the slots that the query needs and no negatives. Throws UserError if it cannot be answered.
   ReadPlan PlanFor(const Query& query) const;
+  // About how many numbers answer it for one example.
+  Index AnswerSize(const Query& query, const Fitted& fitted) const;
   // The settings of the one layer that the query asks for. Throws UserError unless that is a match layer.
   const proto::Match& MatchFor(const Query& query) const;
 

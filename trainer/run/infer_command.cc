@@ -1,5 +1,6 @@
-#include <atomic>
-#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
 
 #include "trainer/base/parallel.h"
 #include "trainer/checkpoint/text_output.h"
@@ -28,100 +29,61 @@ void AppendAnswer(const Batch& batch, const std::vector<Prediction>& predictions
   out += '\n';
 }
 
-// Answers batches on the engine's device, with the whole team.
-class InTurn {
- public:
-  // With `candidates`, those are ranked in place of the query.
-  InTurn(const Scorer& scorer, Engine& engine, const Query& query, Candidates* candidates)
-      : scorer_(scorer), engine_(engine), query_(query), candidates_(candidates) {}
-
-  void Answer(Batch& batch, UnknownIds& unknown) {
-    scorer_.FindClasses(batch);
-    const auto& predictions = candidates_ != nullptr ? candidates_->Rank(batch) : engine_.Predict(batch, query_);
-    unknown.Count(batch, engine_.workspace());
-    scorer_.ThrowIfWrittenTo();
+// On the engine's device, with the whole team. With `candidates`, those are ranked in place of the query.
+void AnswerInTurn(const Scorer& scorer, Engine& engine, const Query& query, Candidates* candidates, BatchReader& reader,
+                  UnknownIds& unknown) {
+  LineWriter lines;
+  for (Batch batch; reader.Next(batch);) {
+    scorer.FindClasses(batch);
+    const auto& predictions = candidates != nullptr ? candidates->Rank(batch) : engine.Predict(batch, query);
+    unknown.Count(batch, engine.workspace());
+    scorer.ThrowIfWrittenTo();
     Index values = 0;
     for (const Prediction& prediction : predictions) values += prediction.offsets[batch.size];
     const auto append = [&](Index example, std::string& out) { AppendAnswer(batch, predictions, example, out); };
-    lines_.Write(batch.size, values, append, WriteStandardOutput);
-    values_ += values;
-    examples_ += batch.size;
+    lines.Write(batch.size, values, append, WriteStandardOutput);
   }
+}
 
-  // Whether the answers so far were short enough to hold those of many batches at once. False before the first.
-  bool has_short_answers() const {
-    constexpr Index kMostValues = 256;
-    return examples_ > 0 && values_ <= kMostValues * examples_;
-  }
+// What one thread needs to answer a batch alone.
+struct Desk {
+  explicit Desk(Engine& engine) : executor(engine.network(), engine.fitted(), *device, engine.options()) {}
 
- private:
-  const Scorer& scorer_;
-  Engine& engine_;
-  const Query& query_;
-  Candidates* candidates_;
-  LineWriter lines_;
-  Index values_ = 0;
-  Index examples_ = 0;
+  std::unique_ptr<Device> device = MakeCpuDevice();
+  Executor executor;
+  Workspace workspace;
 };
 
 // Gives each thread whole batches, so that none waits at a barrier and a batch stays in one core's cache.
-class SideBySide {
- public:
-  SideBySide(const Scorer& scorer, Engine& engine, const Query& query)
-      : scorer_(scorer), store_(engine.store()), query_(query) {
-    for (int thread = 0; thread < ThreadCount(); ++thread) desks_.emplace_back(engine);
-  }
-
-  void Answer(std::span<Batch> batches, UnknownIds& unknown) {
-    answers_.resize(std::max(answers_.size(), batches.size()));
-    std::atomic<size_t> next = 0;
-    ParallelForPinned(std::ssize(desks_), [&](Index desk) {
-      for (size_t i = next++; i < batches.size(); i = next++) answers_[i] = Answer(batches[i], desks_[desk], unknown);
-    });
-    scorer_.ThrowIfWrittenTo();
-    for (const std::string& text : std::span(answers_).first(batches.size())) WriteStandardOutput(text);
-  }
-
- private:
-  struct Desk {
-    explicit Desk(Engine& engine) : executor(engine.network(), engine.fitted(), *device, engine.options()) {}
-
-    std::unique_ptr<Device> device = MakeCpuDevice();
-    Executor executor;
-    Workspace workspace;
+void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, BatchReader& reader,
+                      UnknownIds& unknown) {
+  constexpr Index kMostHeldByEachThread = 16;
+  std::vector<std::string> answers(kMostHeldByEachThread * ThreadCount());
+  std::mutex mutex;
+  std::map<std::thread::id, Desk> desks;
+  const auto own_desk = [&]() -> Desk& {
+    const std::lock_guard lock(mutex);
+    return desks.try_emplace(std::this_thread::get_id(), engine).first->second;
   };
-
-  std::string Answer(Batch& batch, Desk& desk, UnknownIds& unknown) const {
-    scorer_.FindClasses(batch);
-    store_.Pull(batch.tables, Access::kRead, desk.workspace);
-    const std::vector<Prediction>& predictions = desk.executor.Predict(batch, desk.workspace, store_, query_);
+  const auto answer = [&](Index place, Batch& batch) {
+    Desk& desk = own_desk();
+    scorer.FindClasses(batch);
+    engine.store().Pull(batch.tables, Access::kRead, desk.workspace);
+    const std::vector<Prediction>& predictions = desk.executor.Predict(batch, desk.workspace, engine.store(), query);
     unknown.Count(batch, desk.workspace);
     std::string text;
     for (Index example = 0; example < batch.size; ++example) AppendAnswer(batch, predictions, example, text);
-    return text;
+    answers[place] = std::move(text);
+  };
+  while (const Index count = reader.UseNext(std::ssize(answers), answer)) {
+    scorer.ThrowIfWrittenTo();
+    for (std::string& text : std::span(answers).first(count)) WriteStandardOutput(std::exchange(text, {}));
   }
-
-  const Scorer& scorer_;
-  ParameterStore& store_;
-  const Query& query_;
-  std::deque<Desk> desks_;
-  std::vector<std::string> answers_;
-};
+}
 
 // Few enough examples for their values to stay in one core's cache, unless each batch has to read every class.
 Index OneThreadsBatch(const Network& network, const Query& query) {
   return query.top_k == 0 && std::ranges::any_of(network.Describe(), &LayerInfo::sequence) ? 128 : 512;
-}
-
-// Waits for one batch, and takes those that are ready with it. Empty at the end.
-std::span<Batch> TakeReadyBatches(BatchReader& reader, std::vector<Batch>& batches) {
-  size_t count = 0;
-  do {
-    if (count == batches.size()) batches.emplace_back();
-    if (!reader.Next(batches[count])) break;
-    ++count;
-  } while (reader.ready());
-  return std::span(batches).first(count);
 }
 
 }  // namespace
@@ -149,16 +111,12 @@ void RunInfer(const ScoringOptions& options, const Query& query, const std::vect
   BatchReader reader = scorer.ReadRecords(
       plan, input, keep, whole_batches ? std::optional(OneThreadsBatch(scorer.network(), query)) : std::nullopt);
   UnknownIds unknown(plan);
-  InTurn in_turn(scorer, engine, query, candidates.get());
-  std::optional<SideBySide> side_by_side;
-  std::vector<Batch> memory;
-  for (std::span<Batch> batches; !(batches = TakeReadyBatches(reader, memory)).empty();) {
-    if (whole_batches && std::ssize(batches) >= ThreadCount() && in_turn.has_short_answers()) {
-      if (!side_by_side) side_by_side.emplace(scorer, engine, query);
-      side_by_side->Answer(batches, unknown);
-    } else {
-      for (Batch& batch : batches) in_turn.Answer(batch, unknown);
-    }
+  // Longer answers are too much to hold for many batches at once.
+  constexpr Index kMostValues = 256;
+  if (whole_batches && scorer.network().AnswerSize(query, engine.fitted()) <= kMostValues) {
+    AnswerSideBySide(scorer, engine, query, reader, unknown);
+  } else {
+    AnswerInTurn(scorer, engine, query, candidates.get(), reader, unknown);
   }
   unknown.Log(scorer.network().schema());
 }

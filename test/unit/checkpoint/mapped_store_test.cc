@@ -11,14 +11,14 @@
 namespace pt {
 namespace {
 
-// Too large to be checked on opening, with a table of two shards.
-class LargeModel {
+// By default too large to be checked on opening, with a table of two shards.
+class SavedToy {
  public:
   static constexpr Index kRows = 45000;
 
-  LargeModel() : model_(101) {
+  explicit SavedToy(Index rows = kRows) : model_(101) {
     SetThreadCount(2);
-    model_.Fill(kRows, 1);
+    model_.Fill(rows, 1);
     WriteModel(LocalFileSystem(), path(""), model_.live(), {});
   }
 
@@ -55,25 +55,34 @@ void FlipBit(const std::filesystem::path& path, std::uintmax_t at) {
 }  // namespace
 
 TEST_CASE("A mapped store gives the saved rows and zeros for other keys, whether or not they fit in memory") {
-  const LargeModel model;
+  const SavedToy model;
   const SavedModel saved = model.Open();
   REQUIRE(saved.manifest().shards_size() == 3);
   for (const std::uint64_t memory : {0U, 1U << 30}) {
     const auto store = model.Map(saved, memory);
     CHECK(store->is_sharded() == (memory == 0));
-    CHECK(model.Agrees(*store, LargeModel::kRows - 5, LargeModel::kRows + 5));
-    CHECK(model.Agrees(*store, 0, 2 * LargeModel::kRows));
+    CHECK(model.Agrees(*store, SavedToy::kRows - 5, SavedToy::kRows + 5));
+    CHECK(model.Agrees(*store, 0, 2 * SavedToy::kRows));
     CHECK(model.Agrees(*store, 7, 7));
-    CHECK(store->RowCount(0) == LargeModel::kRows);
+    CHECK(store->RowCount(0) == SavedToy::kRows);
+  }
+}
+
+TEST_CASE("A mapped store finds the rows of a table whose index is a few slots long") {
+  for (Index rows = 0; rows <= 2 * RowIndexLayout::kGlance; ++rows) {
+    CAPTURE(rows);
+    const SavedToy model(rows);
+    const SavedModel saved = model.Open();
+    CHECK(model.Agrees(*model.Map(saved, 0), 0, 100));
   }
 }
 
 TEST_CASE("A mapped store names a damaged file as soon as it needs the damaged block, and not before") {
-  const LargeModel model;
+  const SavedToy model;
   const std::string name = "weights-000-00001.safetensors";
   const std::uintmax_t size = file_size(model.path(name));
   const auto expect_damage = [&](const std::string& file, std::uint64_t memory) {
-    const auto read_all = [&] { model.Agrees(*model.Map(model.Open(), memory), 0, LargeModel::kRows); };
+    const auto read_all = [&] { model.Agrees(*model.Map(model.Open(), memory), 0, SavedToy::kRows); };
     CHECK_THROWS_WITH(read_all(), Catch::StartsWith(model.path(file).string() + " is damaged"));
   };
   // The header, the keys, the index, and each weight.
@@ -93,11 +102,11 @@ TEST_CASE("A mapped store names a damaged file as soon as it needs the damaged b
 }
 
 TEST_CASE("A mapped store outlives its directory, and its model notices a file that is written to") {
-  const LargeModel model;
+  const SavedToy model;
   const SavedModel saved = model.Open();
   const auto store = model.Map(saved, 0);
   remove(model.path("weights-000-00001.safetensors"));
-  CHECK(model.Agrees(*store, 0, LargeModel::kRows));
+  CHECK(model.Agrees(*store, 0, SavedToy::kRows));
   CHECK_NOTHROW(saved.ThrowIfWrittenTo());
   const std::filesystem::path path = model.path("weights-000-00000.safetensors");
   const auto written = last_write_time(path);
