@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "trainer/base/parallel.h"
 #include "trainer/base/tasks.h"
 #include "trainer/base/team.h"
 
@@ -45,10 +44,9 @@ Chores::~Chores() {
   if (list_) list_->DropTheRest();
 }
 
-void Chores::Start(Index count, std::function<void(Index)> task) {
+void Chores::Start(Index count, std::function<void(Index)> task, int threads) {
   list_ = std::make_shared<List>(count, std::move(task));
-  if (count > 0 && ThreadCount() > 1)
-    BorrowedTeam::OrOwn().Offer(ThreadCount(), [list = list_] { return list->RunOne(); });
+  if (count > 0 && threads > 1) BorrowedTeam::OrOwn().Offer(threads, [list = list_] { return list->RunOne(); });
 }
 
 void Chores::Finish() {

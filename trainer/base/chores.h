@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "trainer/base/types.h"
+#include "trainer/base/parallel.h"
 
 namespace pt {
 
@@ -17,7 +17,7 @@ class Chores {
   ~Chores();
 
   // Hands out task(0) to task(count - 1) in order. A team of one leaves them all for Finish.
-  void Start(Index count, std::function<void(Index)> task);
+  void Start(Index count, std::function<void(Index)> task, int threads = ThreadCount());
   bool started() const { return list_ != nullptr; }
   // Joins in, and returns once all have ended. If tasks throw, the exception of the lowest one is rethrown.
   void Finish();

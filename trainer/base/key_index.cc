@@ -9,7 +9,7 @@
 namespace pt {
 namespace {
 
-constexpr size_t kProbesAhead = 32;
+constexpr size_t kProbesAhead = 48;
 constexpr Index kLeastKeysPerThread = 2048;
 
 Index PartsFor(std::span<const Key> keys) { return ThreadsFor(std::ssize(keys), kLeastKeysPerThread); }
@@ -65,6 +65,7 @@ void KeyIndex::Rehash(Index count) {
   const std::span entries(old.as<Entry>(), std::exchange(capacity_, capacity));
   // The old pages are given up as the new ones fill, so that growing needs no second index's worth of memory.
   constexpr size_t kEntriesAtOnce = size_t{1} << 21;
+  entries_.Populate(std::min<size_t>(capacity, kEntriesAtOnce) * sizeof(Entry));
   for (size_t first = 0; first < entries.size(); first += kEntriesAtOnce) {
     if (first > 0) old.Discard(first * sizeof(Entry));
     for (const Entry& entry : entries.subspan(first, std::min(kEntriesAtOnce, entries.size() - first))) {

@@ -33,6 +33,8 @@ Pages::~Pages() {
   if (data_ != nullptr) munmap(data_, size_);
 }
 
+void Pages::Populate(size_t bytes) { madvise(data_, bytes, MADV_POPULATE_WRITE); }
+
 void Pages::Discard(size_t bytes) { madvise(data_, bytes, MADV_DONTNEED); }
 
 void Pages::Reserve(size_t bytes) {

@@ -24,6 +24,10 @@ class Pages {
   // Makes room for at least `bytes`, keeping the contents. The address may change.
   void Reserve(size_t bytes);
 
+  // Takes up the pages of the first `bytes` now. A fresh page that is read and then written faults twice, and the
+  // second fault interrupts every other thread.
+  void Populate(size_t bytes);
+
   // Gives the first `bytes`, a whole number of pages, back to the system. They read as zeros again.
   void Discard(size_t bytes);
 

@@ -13,6 +13,7 @@ namespace {
 
 // 0 until it is set.
 thread_local int team_size = 0;
+thread_local int spare_threads = 0;
 
 bool RanAlone(Index count, absl::FunctionRef<void(Index)> task) {
   if (count > 1 && ThreadCount() > 1) return false;
@@ -24,7 +25,12 @@ bool RanAlone(Index count, absl::FunctionRef<void(Index)> task) {
 
 int AvailableCores() { return omp_get_num_procs(); }
 
-void SetThreadCount(int count) { team_size = count; }
+void SetThreadCount(int count, int spare) {
+  team_size = count;
+  spare_threads = spare;
+}
+
+int SpareThreads() { return Tasks::Inside() ? 0 : spare_threads; }
 
 int ThreadCount() {
   if (Tasks::Inside()) return 1;

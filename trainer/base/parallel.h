@@ -12,9 +12,11 @@ namespace pt {
 // The cores that this process may run on.
 int AvailableCores();
 
-// The size of the calling thread's team. Each thread that runs steps sets its own.
-void SetThreadCount(int count);
+// The size of the calling thread's team. Each thread that runs steps sets its own. Idle members spin, so a team
+// beside other busy threads is kept small, and may have `spare` more for chores that are long and rare.
+void SetThreadCount(int count, int spare = 0);
 int ThreadCount();
+int SpareThreads();
 
 // How many threads should share `work` so that each has at least `least` of it: from one to the whole team.
 Index ThreadsFor(Index work, Index least);

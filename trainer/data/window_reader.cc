@@ -4,6 +4,11 @@
 #include "trainer/data/block_parser.h"
 
 namespace pt {
+namespace {
+
+int ParsingThreads() { return ThreadCount() + SpareThreads(); }
+
+}  // namespace
 
 WindowReader::WindowReader(const proto::DataConfig& config, ParseRequest request, const Input& input,
                            size_t window_bytes, std::optional<std::uint64_t> shuffle_seed, Lane lane)
@@ -37,7 +42,7 @@ bool WindowReader::Next() {
 
 void WindowReader::ParseAhead() {
   // Nobody knows how long a read from a pipe will wait.
-  if (!has_pipe_ && ThreadCount() > 1) StartParsing(parsed_ahead_);
+  if (!has_pipe_ && ParsingThreads() > 1) StartParsing(parsed_ahead_);
 }
 
 void WindowReader::StartParsing(std::vector<ParsedBlock>& into) {
@@ -46,13 +51,14 @@ void WindowReader::StartParsing(std::vector<ParsedBlock>& into) {
   if (std::ssize(into) < window_.count) into.resize(window_.count);
   // A stream is unpacked by one thread, so the others parse meanwhile. `infer` must answer a pipe before it reads on.
   has_read_ahead_ = !(parser_.files().infer && has_pipe_);
-  parsing_.Start(1 + window_.count, [this, &into](Index task) {
+  const auto parse = [this, &into](Index task) {
     if (task > 0) {
       ParseBlock(config_, request_, parser_, window_.blocks[task - 1], task - 1, into[task - 1]);
     } else if (has_read_ahead_) {
       source_.Next(ahead_);
     }
-  });
+  };
+  parsing_.Start(1 + window_.count, parse, ParsingThreads());
 }
 
 std::string WindowReader::Describe(Index block, size_t malformed) const {

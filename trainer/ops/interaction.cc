@@ -2,8 +2,38 @@
 
 #include "trainer/compute/launch.h"
 #include "trainer/ops/shape.h"
+#include "trainer/ops/tiles.h"
 
 namespace pt {
+namespace {
+
+// A tile of examples at a time, so that their transposed fields stay in the cache.
+void LaunchFieldDots(Tape& tape, ConstMatrix x, Index width, Matrix dots) {
+  constexpr Index kLanes = 16;
+  Device& device = tape.device();
+  const Index count = x.columns / width;
+  const Index padded = (count - 1 + kLanes - 1) / kLanes * kLanes;
+  const Tiles tiles(device, width * padded, x.rows);
+  const Matrix rooms = tape.New(tiles.lanes() * tiles.size() * width, padded);
+  device.RunLanes([&](Index lane) {
+    const Matrix room = rooms.Rows(lane * tiles.size() * width, std::min(tiles.size(), x.rows) * width);
+    const Matrix padding = room.Columns(count - 1, padded - (count - 1));
+    Launch(device, padding, kernels::Fill{.value = 0, .out = padding});
+    tiles.ForLane(lane, [&](Tiles::Tile tile) {
+      const ConstMatrix in = x.Rows(tile.first, tile.size);
+      Launch(device, tile.size * width, count - 1,
+             kernels::FieldsAsColumns{.in = in, .width = static_cast<std::uint32_t>(width), .out = room});
+      Launch(device, tile.size * count, padded,
+             kernels::FieldDots{.in = in,
+                                .across = room,
+                                .width = width,
+                                .count = static_cast<std::uint32_t>(count),
+                                .out = dots.Rows(tile.first, tile.size)});
+    });
+  });
+}
+
+}  // namespace
 
 // (|sum of the fields|^2 - sum of |field|^2) / 2
 Value FactorizationMachine(Tape& tape, Value x, Index width) {
@@ -42,18 +72,8 @@ Value FieldDots(Tape& tape, Value x, Index width) {
       *partner++ = std::max(i, j) * (std::max(i, j) - 1) / 2 + std::min(i, j);
     }
   }
-  constexpr Index kLanes = 16;
-  const Matrix across = tape.New(x->rows() * width, (count - 1 + kLanes - 1) / kLanes * kLanes);
-  Launch(tape.device(), across,
-         kernels::FieldsAsColumns{
-             .in = x->value, .width = static_cast<std::uint32_t>(width), .last_field = count - 1, .out = across});
   Value y = tape.Result(x->rows(), pair_count, {x});
-  Launch(tape.device(), x->rows() * count, across.columns,
-         kernels::FieldDots{.in = x->value,
-                            .across = across,
-                            .width = width,
-                            .count = static_cast<std::uint32_t>(count),
-                            .out = y->value});
+  LaunchFieldDots(tape, x->value, width, y->value);
   tape.OnBackward(y, [=, &tape] {
     const Matrix fields = tape.New(x->rows() * count, width);
     Launch(tape.device(), fields,

@@ -7,7 +7,8 @@
 
 namespace pt {
 
-// Cuts the classes of a wide product into tiles, and gives each of the device's lanes a run of them.
+// Cuts the classes of a wide product, or other items of `rows` values each, into tiles, and gives each of the device's
+// lanes a run of them.
 class Tiles {
  public:
   struct Tile {

@@ -4,8 +4,8 @@
 
 #include "trainer/base/parallel.h"
 #include "trainer/checkpoint/text_output.h"
-#include "trainer/compute/cpu/cpu_device.h"
 #include "trainer/run/candidates.h"
+#include "trainer/run/desk.h"
 #include "trainer/run/scorer.h"
 #include "trainer/run/unknown_ids.h"
 
@@ -44,15 +44,6 @@ void AnswerInTurn(const Scorer& scorer, Engine& engine, const Query& query, Cand
     lines.Write(batch.size, values, append, WriteStandardOutput);
   }
 }
-
-// What one thread needs to answer a batch alone.
-struct Desk {
-  explicit Desk(Engine& engine) : executor(engine.network(), engine.fitted(), *device, engine.options()) {}
-
-  std::unique_ptr<Device> device = MakeCpuDevice();
-  Executor executor;
-  Workspace workspace;
-};
 
 // Gives each thread whole batches, so that none waits at a barrier and a batch stays in one core's cache.
 void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, BatchReader& reader,

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "trainer/compute/kernels/form.h"
 
@@ -39,11 +41,17 @@ PT_KERNEL void ForColumns(Index columns, const Body& body) {
   });
 }
 
-template <typename K>
-PT_KERNEL void PrefetchAhead(const K& kernel, Index row, Index end) {
-  constexpr Index kRowsAhead = 12;
-  if constexpr (requires { kernel.Prefetch(row); }) {
-    if (row + kRowsAhead < end) kernel.Prefetch(row + kRowsAhead);
+// Runs the rows in turn, and asks for the memory of each far enough ahead for it to arrive.
+template <typename K, typename Body>
+PT_KERNEL void ForRows(const K& kernel, Index begin, Index end, Index columns, const Body& body) {
+  if constexpr (requires { kernel.Prefetch(begin); }) {
+    const Index ahead = std::clamp<Index>(768 / columns, 12, 48);
+    for (Index row = begin - ahead; row < end; ++row) {
+      if (row + ahead < end) kernel.Prefetch(row + ahead);
+      if (row >= begin) body(row);
+    }
+  } else {
+    for (Index row = begin; row < end; ++row) body(row);
   }
 }
 
@@ -76,6 +84,29 @@ PT_KERNEL float ReduceColumns(Index columns, const Term& term) {
   return Op::Combine(Op::Combine(Op::Combine(quad[0], quad[2]), Op::Combine(quad[1], quad[3])), rest);
 }
 
+// The rows at `kRows` from `number`, whose segments have one length.
+template <typename K, size_t... kRows>
+PT_KERNEL void RunSegments(const K& kernel, Index number, Index columns, std::index_sequence<kRows...> /*rows*/) {
+  using Op = typename K::Reduction;
+  const std::array rows = {kernels::RowOf(kernel, number + Index{kRows})...};
+  const std::array begins = {kernel.Begin(number + Index{kRows})...};
+  const Index length = kernel.Begin(number + 1) - begins[0];
+  ForChunks<64, 32, 16, 4, 1>(columns, [&](auto lanes, Index first) PT_INLINED {
+    // Each row's sums are a variable of their own, which keeps them in registers.
+    const auto sum = [&](auto... totals) PT_INLINED {
+      ForLanes(lanes, [&](Index lane) PT_INLINED { ((totals[lane] = Op::kIdentity), ...); });
+      for (Index j = 0; j < length; ++j) {
+        const std::array entries = {kernel.Entry(rows[kRows], begins[kRows] + j)...};
+        ForLanes(lanes, [&](Index lane) PT_INLINED {
+          ((totals[lane] = Op::Combine(totals[lane], kernel.Term(entries[kRows], first + lane))), ...);
+        });
+      }
+      (ForLanes(lanes, [&](Index lane) PT_INLINED { kernel.Finish(rows[kRows], first + lane, totals[lane]); }), ...);
+    };
+    sum(std::array<float, lanes() + 0 * kRows>()...);
+  });
+}
+
 template <typename K>
 PT_KERNEL void RunRow(const K& kernel, Index number, Index columns) {
   const auto row = kernels::RowOf(kernel, number);
@@ -90,19 +121,7 @@ PT_KERNEL void RunRow(const K& kernel, Index number, Index columns) {
       kernel.Finish(row, total);
     }
   } else if constexpr (kernels::ReducesSegments<K>) {
-    using Op = typename K::Reduction;
-    const Index begin = kernel.Begin(number);
-    const Index end = kernel.Begin(number + 1);
-    ForChunks<64, 32, 16, 4, 1>(columns, [&](auto lanes, Index first) PT_INLINED {
-      float totals[lanes()];
-      ForLanes(lanes, [&](Index lane) PT_INLINED { totals[lane] = Op::kIdentity; });
-      for (Index j = begin; j < end; ++j) {
-        const auto entry = kernel.Entry(row, j);
-        ForLanes(lanes, [&](Index lane)
-                            PT_INLINED { totals[lane] = Op::Combine(totals[lane], kernel.Term(entry, first + lane)); });
-      }
-      ForLanes(lanes, [&](Index lane) PT_INLINED { kernel.Finish(row, first + lane, totals[lane]); });
-    });
+    RunSegments(kernel, number, columns, std::index_sequence<0>());
   } else {
     ForColumns(columns, [&](Index column) PT_INLINED { kernel(row, column); });
   }
@@ -112,10 +131,7 @@ PT_KERNEL void RunRow(const K& kernel, Index number, Index columns) {
 template <typename K>
 PT_KERNEL void RunColumn(const K& kernel, Index begin, Index end) {
   if constexpr (kernels::HasAt<K> || kernels::ReducesSegments<K>) {
-    for (Index row = begin; row < end; ++row) {
-      PrefetchAhead(kernel, row, end);
-      RunRow(kernel, row, 1);
-    }
+    ForRows(kernel, begin, end, 1, [&](Index row) PT_INLINED { RunRow(kernel, row, 1); });
   } else {
 #pragma omp simd
     for (Index row = begin; row < end; ++row) RunRow(kernel, row, 1);
@@ -134,10 +150,13 @@ PT_KERNEL void RunRows(const void* functor, Index begin, Index end, Index column
   } else if (columns == 1) {
     RunColumn(kernel, begin, end);
   } else {
-    for (Index row = begin; row < end; ++row) {
-      PrefetchAhead(kernel, row, end);
-      RunRow(kernel, row, columns);
+    if constexpr (kernels::HasEvenSegments<K>) {
+      // One row's sum would wait for each addition in turn.
+      constexpr Index kTogether = 4;
+      for (; begin + kTogether <= end; begin += kTogether)
+        RunSegments(kernel, begin, columns, std::make_index_sequence<kTogether>());
     }
+    ForRows(kernel, begin, end, columns, [&](Index row) PT_INLINED { RunRow(kernel, row, columns); });
   }
 }
 

@@ -41,10 +41,15 @@ struct SegmentReduction {
   using Reduction = Op;
 };
 
+// A SegmentReduction whose segments all have one length.
+struct EvenSegments : SegmentReduction<> {};
+
 template <typename K>
 concept ReducesRows = __is_base_of(RowReduction<typename K::Reduction>, K);
 template <typename K>
 concept ReducesSegments = __is_base_of(SegmentReduction<typename K::Reduction>, K);
+template <typename K>
+concept HasEvenSegments = __is_base_of(EvenSegments, K);
 template <typename K>
 concept SumsColumns = __is_base_of(ColumnSum, K);
 template <typename K>

@@ -14,7 +14,7 @@ struct FieldPlace {
 };
 
 // The sum of each row's fields. The grid has a field's columns.
-struct SumFields : SegmentReduction<> {
+struct SumFields : EvenSegments {
   // Contiguous, with a row for each field of each example.
   ConstMatrix fields;
   Index count;
@@ -51,27 +51,21 @@ struct FmGradient : Each {
   }
 };
 
-// Each example's fields as columns: element k of field j goes to column j of the example's row k. `out` may have more
-// columns than there are fields, and those repeat the last.
+// Each example's fields as columns: element k of field j goes to column j of the example's row k.
 struct FieldsAsColumns : Each {
   ConstMatrix in;
   std::uint32_t width;
-  std::int32_t last_field;
   Matrix out;
   PT_KERNEL GatherRows::Move At(Index row) const {
     const FieldPlace place(row, width);
     return {&in(place.example, place.field), out.Row(row)};
   }
-  PT_KERNEL void operator()(GatherRows::Move move, Index column) const {
-    const auto field = static_cast<std::int32_t>(column);
-    const std::int32_t place = (field < last_field ? field : last_field) * static_cast<std::int32_t>(width);
-    move.to[column] = move.from[place];
-  }
+  PT_KERNEL void operator()(GatherRows::Move move, Index column) const { move.to[column] = move.from[column * width]; }
 };
 
 // The dot products of all pairs of fields i > j, pair (i, j) at i (i - 1) / 2 + j. The grid has a row for each field i
 // of each example, and the columns of `across`, so that no sum runs along a row.
-struct FieldDots : SegmentReduction<> {
+struct FieldDots : EvenSegments {
   struct Field {
     const float* values;
     const float* across;
@@ -103,7 +97,7 @@ struct FieldDots : SegmentReduction<> {
 };
 
 // Field i gets the sum over j of g(i, j) field j. The grid has a row for each field of each example.
-struct FieldDotsGradient : SegmentReduction<> {
+struct FieldDotsGradient : EvenSegments {
   struct Field {
     const float* fields;
     const float* gradient;

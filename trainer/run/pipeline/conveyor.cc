@@ -21,8 +21,8 @@ std::exception_ptr TryWork(const Station& station, int worker, Ticket& ticket) {
 
 }  // namespace
 
-Conveyor::Conveyor(std::vector<Station> stations, int tickets, int reading_threads)
-    : tickets_(tickets), reading_threads_(reading_threads), usual_threads_(ThreadCount()) {
+Conveyor::Conveyor(std::vector<Station> stations, int tickets, int reading_threads, int refill)
+    : tickets_(tickets), refill_(refill), reading_threads_(reading_threads), usual_threads_(ThreadCount()) {
   for (Ticket& ticket : tickets_) {
     ticket.number = static_cast<int>(free_.size());
     free_.push_back(&ticket);
@@ -53,12 +53,11 @@ void Conveyor::Stop() {
 
 Finished Conveyor::Start(Batch& batch, Index step, const UpdateStep& update) {
   if (!std::exchange(running_, true)) {
-    // An idle member of a team spins, on a core that a station needs.
-    SetThreadCount(reading_threads_);
+    SetThreadCount(reading_threads_, std::max(usual_threads_ - reading_threads_, 0));
     watch_.Lap();
   }
   std::unique_lock lock(mutex_);
-  WaitForTickets(1, lock);
+  WaitForTickets(free_.empty() ? refill_ : 1, lock);
   Ticket& ticket = *free_.front();
   free_.pop_front();
   std::swap(ticket.batch, batch);
@@ -79,6 +78,7 @@ Finished Conveyor::Drain() {
 
 void Conveyor::WaitForTickets(size_t count, std::unique_lock<std::mutex>& lock) {
   reading_seconds_ += watch_.Lap();
+  awaited_ = count;
   freed_.wait(lock, [&] { return failure_ || free_.size() >= count; });
   waiting_seconds_ += watch_.Lap();
   if (failure_) std::rethrow_exception(failure_);
@@ -125,7 +125,7 @@ void Conveyor::Pass(Ticket& ticket, size_t place) {
   if (place == posts_.size()) {
     finished_.Add(ticket.batch, ticket.loss);
     free_.push_back(&ticket);
-    freed_.notify_one();
+    if (free_.size() == awaited_) freed_.notify_one();
     return;
   }
   Post& post = posts_[place];

@@ -39,8 +39,9 @@ struct Station {
 // steps in flight. The first failure stops every station, and every later call throws it. One thread calls it.
 class Conveyor {
  public:
-  // While steps are in flight, the caller's team has `reading_threads`.
-  Conveyor(std::vector<Station> stations, int tickets, int reading_threads);
+  // While steps are in flight, the caller's team has `reading_threads`. Once it runs out of tickets, it sleeps until
+  // `refill` are free, since waking it takes about as long as a small step.
+  Conveyor(std::vector<Station> stations, int tickets, int reading_threads, int refill = 1);
   ~Conveyor();
 
   // Waits for a free ticket, and swaps the batch into it.
@@ -70,6 +71,7 @@ class Conveyor {
   std::vector<std::thread> workers_;
 
   // The caller's own.
+  size_t refill_;
   int reading_threads_;
   int usual_threads_;
   bool running_ = false;
@@ -80,6 +82,7 @@ class Conveyor {
   mutable std::mutex mutex_;
   std::deque<Post> posts_;
   std::deque<Ticket*> free_;
+  size_t awaited_ = 0;
   std::condition_variable freed_;
   Finished finished_;
   bool stopping_ = false;

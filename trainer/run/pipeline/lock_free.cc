@@ -1,7 +1,7 @@
 #include "trainer/run/pipeline/lock_free.h"
 
 #include "trainer/base/parallel.h"
-#include "trainer/compute/cpu/cpu_device.h"
+#include "trainer/run/desk.h"
 #include "trainer/run/pipeline/conveyor.h"
 
 namespace pt {
@@ -13,7 +13,7 @@ class LockFreeThreads : public Stepper {
       : engine_(engine),
         metrics_(metrics),
         conveyor_({{.name = "steps", .workers = threads, .work = std::bind_front(&LockFreeThreads::Step, this)}},
-                  kTicketsEach * threads, (threads + kStepsToReader - 1) / kStepsToReader) {
+                  kTicketsEach * threads, (threads + kStepsToReader - 1) / kStepsToReader, kTicketsEach * threads / 2) {
     for (int i = 0; i < threads; ++i) workers_.emplace_back(engine);
   }
 
@@ -36,17 +36,12 @@ class LockFreeThreads : public Stepper {
 
  private:
   // Batches wait without rows, so a long queue adds no staleness. It covers the reader's pauses.
-  static constexpr int kTicketsEach = 8;
+  static constexpr int kTicketsEach = 16;
   static constexpr int kStepsToReader = 4;
 
-  struct Worker {
-    explicit Worker(Engine& engine)
-        : executor(engine.network(), engine.fitted(), *device, engine.options()),
-          metrics(engine.network(), Metrics::Scope::kTraining) {}
+  struct Worker : Desk {
+    explicit Worker(Engine& engine) : Desk(engine), metrics(engine.network(), Metrics::Scope::kTraining) {}
 
-    std::unique_ptr<Device> device = MakeCpuDevice();
-    Executor executor;
-    Workspace workspace;
     Metrics metrics;
   };
 
