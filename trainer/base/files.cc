@@ -122,8 +122,13 @@ void WriteWholeFile(const fs::path& file, std::string_view bytes) {
 }
 
 void AddBlockChecksums(std::string_view bytes, std::vector<std::uint64_t>& checksums) {
-  for (size_t at = 0; at < bytes.size(); at += kChecksumBlock)
-    checksums.push_back(Hash(bytes.substr(at, kChecksumBlock)));
+  constexpr size_t kLine = 64;
+  for (size_t at = 0; at < bytes.size(); at += kChecksumBlock) {
+    const std::string_view block = bytes.substr(at, kChecksumBlock);
+    // The hash looks too little ahead for a block that is not in the cache.
+    for (size_t line = 0; line < block.size(); line += kLine) __builtin_prefetch(&block[line]);
+    checksums.push_back(Hash(block));
+  }
 }
 
 FileWriter::FileWriter(FileSystem& files, const fs::path& file)

@@ -74,15 +74,19 @@ void MappedTable::FindRows(std::span<const Key> keys, std::int32_t* rows, const 
     return;
   }
   const RowIndexLayout layout = layout_;
-  const auto slots_of = [&](Index i) { return &index_[std::min(layout.Home(keys[i]), layout.slots() - kGlance)]; };
+  thread_local std::vector<RowIndexLayout::Glance> room;
+  room.resize(count);
+  const std::span glances(room);
   Ahead(
       count,
       [&](Index i) PT_INLINED {
-        __builtin_prefetch(slots_of(i));
-        __builtin_prefetch(slots_of(i) + kGlance - 1);
+        glances[i] = layout.GlanceFor(keys[i]);
+        __builtin_prefetch(&index_[glances[i].place]);
+        __builtin_prefetch(&index_[glances[i].place + kGlance - 1]);
       },
       [&](Index i) {
-        note(i, std::clamp<Index>(layout.Guess(keys[i], index_file_->Check(slots_of(i), kGlance)), 0, rows_ - 1));
+        const std::uint32_t* slots = index_file_->Check(&index_[glances[i].place], kGlance);
+        note(i, std::clamp<Index>(layout.Guess(glances[i].hash, slots), 0, rows_ - 1));
       });
   Ahead(
       count, [&](Index i) PT_INLINED { __builtin_prefetch(&shards[i]->chunk.keys[rows[i] - shards[i]->first]); },

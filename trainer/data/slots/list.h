@@ -53,7 +53,10 @@ bool ScanSimpleList(std::string_view cell, Scan scan) {
     at = scan(at);
     if (at == end) break;
     if (at == nullptr || *at != ',') return false;
-    at += at[1] == ' ' ? 2 : 1;
+    // As a loop it stays a branch, and the next item need not wait for this byte.
+    do {
+      ++at;
+    } while (*at == ' ');
   }
   return true;
 }

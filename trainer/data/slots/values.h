@@ -25,7 +25,9 @@ class Digits {
     static_assert(std::endian::native == std::endian::little);
   }
 
-  int count() const { return std::countr_zero(((bytes_ + 0x7676767676767676) | bytes_) & 0x8080808080808080) / 8; }
+  int count() const { return std::countr_zero(others()) / 8; }
+  // Where the digits end that follow a point after the first ones.
+  int end_of_fraction() const { return std::countr_zero(others() & (others() - 1)) / 8; }
 
   // Of the first `count` digits, from 1 to 8. Each product joins neighbours: to pairs, to fours, to all eight.
   std::uint32_t Value(int count) const {
@@ -35,13 +37,16 @@ class Digits {
     return value * (1 + (std::uint64_t{10000} << 32)) >> 32;
   }
 
-  // Closes the gap that the byte at `place` leaves. No digit moves in at the end.
+  // Closes the gap that the byte at `place` leaves.
   void Remove(int place) {
     const std::uint64_t before = (std::uint64_t{1} << 8 * place) - 1;
-    bytes_ = (bytes_ & before) | (bytes_ >> 8 & ~before) | std::uint64_t{0x80} << 56;
+    bytes_ = (bytes_ & before) | (bytes_ >> 8 & ~before);
   }
 
  private:
+  // The top bit of each byte that is no digit.
+  std::uint64_t others() const { return ((bytes_ + 0x7676767676767676) | bytes_) & 0x8080808080808080; }
+
   std::uint64_t bytes_;
 };
 
@@ -97,8 +102,8 @@ PT_INLINED inline const char* ScanShortDecimal(const char* text, float& value) {
     value = sign * static_cast<float>(digits.Value(whole));
     return text + whole;
   }
+  const int count = digits.end_of_fraction() - 1;
   digits.Remove(whole);
-  const int count = digits.count();
   value = sign * static_cast<float>(digits.Value(count)) / kPowers[count - whole];
   return text + count + 1;
 }
