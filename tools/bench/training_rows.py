@@ -92,17 +92,20 @@ def two_cores(bench: Runner, make: Callable[[Runner], Workload], apart: bool) ->
     return Row(ours, {"one core": partial(run, cores[:1])}, "-" if apart else "1.7x", ceiling=True)
 
 
-def ten_times(bench: Runner, config: str, rows: int) -> Row:
+def growth(bench: Runner, config: str, small: Path, large: Path, name: str) -> Row:
     """Beside each peak is the size of the saved weights and optimizer state, by which it may grow."""
-    whole = WORKLOADS[config](bench).train
 
     def run(data: Path, times: int, _: Effort) -> Result:
         result = bench.train(config, data)
         saved = sum(file.stat().st_size for file in bench.model.rglob("*.safetensors"))
         return Result(times * result.seconds, result.peak_mib, {"saved MiB": saved / 2**20})
 
-    tenth = partial(run, head(bench, whole, bench.scaled(rows // 10)), 10)
-    return Row(partial(run, whole, 1), {"ten times a tenth of the rows": tenth}, "0.91x", ceiling=True)
+    return Row(partial(run, large, 1), {f"ten times {name}": partial(run, small, 10)}, "0.91x", ceiling=True)
+
+
+def ten_times(bench: Runner, config: str, rows: int) -> Row:
+    whole = WORKLOADS[config](bench).train
+    return growth(bench, config, head(bench, whole, bench.scaled(rows // 10)), whole, "a tenth of the rows")
 
 
 def ten_copies(bench: Runner, config: str) -> Row:
@@ -111,12 +114,7 @@ def ten_copies(bench: Runner, config: str) -> Row:
     copies.mkdir()
     for number in range(10):
         (copies / str(number)).symlink_to(once.resolve())
-
-    def tenfold(_: Effort) -> Result:
-        result = bench.train(config, once)
-        return replace(result, seconds=10 * result.seconds)
-
-    return Row(lambda _: bench.train(config, copies), {"ten times one copy": tenfold}, "0.91x", ceiling=True)
+    return growth(bench, config, once, copies, "one copy")
 
 
 def launched(work: Workload, threads: int, settings: list[str], launcher: Arguments, effort: Effort) -> Result:

@@ -3,7 +3,6 @@
 #include "trainer/base/error.h"
 #include "trainer/base/hash.h"
 #include "trainer/data/fit.h"
-#include "trainer/model/metrics/choose.h"
 #include "trainer/run/early_stopping.h"
 #include "trainer/run/stepper.h"
 
@@ -32,7 +31,6 @@ void CheckRunSettings(const proto::TrainerConfig& config) {
 Input OpenTrainingInput(const proto::TrainerConfig& config, const Network& network) {
   CheckRunSettings(config);
   CheckStepping(config);
-  RefuseUnreadSettings(config.model());
   if (config.has_early_stopping()) CheckEarlyStopping(config.early_stopping(), network);
   const proto::DataConfig& data = config.data();
   const bool reread = config.num_passes() > 1 || data.holdout() > 0 || FitReadsInput(data, network.plan());

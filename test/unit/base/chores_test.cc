@@ -40,6 +40,21 @@ TEST_CASE("a long chore holds up no parallel loop") {
   CHECK(looped == 4);
 }
 
+TEST_CASE("spare threads take a chore from a team of one, and no share of its loops") {
+  SetThreadCount(1, 2);
+  std::atomic<bool> done = false;
+  Chores chores;
+  chores.Start(
+      1, [&](Index) { done = true; }, ThreadCount() + SpareThreads());
+  while (!done) std::this_thread::yield();
+  chores.Finish();
+  std::vector<std::thread::id> threads(8);
+  ParallelFor(8, [&](Index i) { threads[i] = std::this_thread::get_id(); });
+  CHECK(threads == std::vector(8, std::this_thread::get_id()));
+  SetThreadCount(1);
+  CHECK(SpareThreads() == 0);
+}
+
 TEST_CASE("the lowest chore's exception waits for Finish") {
   SetThreadCount(3);
   Chores chores;

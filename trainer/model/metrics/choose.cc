@@ -62,12 +62,18 @@ bool Suits(const Graph& graph, const proto::Metric& metric, const GraphNode& nod
 
 MetricSpec CheckedMeasure(Graph& graph, const proto::Metric& metric, const std::string& path) {
   const Measure& measure = metric.measure();
+  const std::string& type = Measure::Type_Name(measure.type());
+  if (const auto unread = UnreadFields(measure); !unread.empty())
+    throw ConfigError(path, "`{}` does not apply to a measure of type {}. Remove it.", unread[0]->name(), type);
+  const int required = RequiredSources(measure);
+  const bool weighs_rows = measure.type() != Measure::SEQUENCE_NDCG && measure.type() != Measure::CHUNK_F1;
+  if (!weighs_rows && measure.input_size() > required)
+    throw ConfigError(path, "a measure of type {} does not weigh rows. Remove its last input.", type);
   // It reads its inputs as a layer would.
   GraphNode reader;
   reader.config.set_name(metric.has_name() ? metric.name() : "measure");
   *reader.config.mutable_input() = measure.input();
   Builder builder(graph, reader, path);
-  const int required = RequiredSources(measure);
   const std::vector<Shape> shapes = builder.Connect(required, required + 1);
   builder.Require(!metric.has_input(), "lists its inputs inside `measure`.");
   builder.Require(measure.k() > 0, "needs a k above 0.");
@@ -113,21 +119,6 @@ std::vector<const google::protobuf::FieldDescriptor*> UnreadFields(const Measure
   Measure::GetReflection()->ListFields(measure, &fields);
   std::erase_if(fields, [&](const auto* field) { return TypeReadsField(measure.type(), field->number()); });
   return fields;
-}
-
-void RefuseUnreadSettings(const proto::ModelConfig& model) {
-  for (int i = 0; i < model.metrics_size(); ++i) {
-    const Measure& measure = model.metrics(i).measure();
-    const std::string path = fmt::format("model.metrics[{}]", i);
-    const std::string& type = Measure::Type_Name(measure.type());
-    if (const auto unread = UnreadFields(measure); !unread.empty()) {
-      throw ConfigError(path, "`{}` does not apply to a measure of type {}. Remove it.", unread[0]->name(), type);
-    }
-    const bool weighs_rows = measure.type() != Measure::SEQUENCE_NDCG && measure.type() != Measure::CHUNK_F1;
-    if (!weighs_rows && measure.input_size() > RequiredSources(measure)) {
-      throw ConfigError(path, "a measure of type {} does not weigh rows. Remove its last input.", type);
-    }
-  }
 }
 
 void ChooseMetrics(Graph& graph, const proto::ModelConfig& model) {

@@ -10,10 +10,6 @@ void ChooseMetrics(Graph& graph, const proto::ModelConfig& model);
 // The fields that a measure sets, though its type does not read them.
 std::vector<const google::protobuf::FieldDescriptor*> UnreadFields(const proto::Metric::Measure& measure);
 
-// Throws ConfigError for such a field, or for weights that are not read. A saved model may have either and must still
-// load, so ChooseMetrics lets them pass.
-void RefuseUnreadSettings(const proto::ModelConfig& model);
-
 // The k of a metric at k, and otherwise 0.
 Index MetricDepth(const proto::Metric& metric);
 
