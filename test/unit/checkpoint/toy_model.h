@@ -49,7 +49,7 @@ struct ToyModel {
     for (int w = 0; w < 3; ++w) {
       const WeightSpec& weight = spec.weights[w];
       const Index count = weight.table < 0 ? weight.rows : rows;
-      std::vector<float> numbers(count * (weight.width + StateWidth(weight)));
+      std::vector<float> numbers(std::max<Index>(count, 1) * (weight.width + StateWidth(weight)));
       for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = UnitFloat(Mix32(i + Mix32(seed * 3 + w)));
       const ConstMatrix both = AsMatrix(numbers.data(), count, weight.width + StateWidth(weight));
       store->Import({weight.table < 0 ? std::span<Key>() : keys,
