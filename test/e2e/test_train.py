@@ -9,7 +9,7 @@ import termios
 
 import pytest
 from cluster_harness import COUNTING_CONFIG, counting_records, visits
-from harness import checkpoints, click_log, command, contents, reports, run, train
+from harness import ROOT, checkpoints, click_log, command, contents, reports, run, train
 
 
 def test_train_learns_and_reports(clicks, out):
@@ -129,6 +129,11 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(clicks, ou
     assert found, log
     assert found[3] == str(out / f"checkpoint-00000-{int(found[1]) - 1:09}")
     assert "nan" not in run("export", f"--model={found[3]}", "--format=tsv").stdout
+
+
+def test_no_relu_hides_the_layer_where_a_run_diverged(out):
+    config = ROOT / "configs/dlrm.pbtxt"
+    assert 'the loss is not finite, starting in layer "bottom' in train(config, out, "--lr=1e12", status=1).stderr
 
 
 def test_a_bad_record_late_in_the_test_data_loses_no_training(clicks, out, tmp_path):

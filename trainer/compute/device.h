@@ -5,7 +5,6 @@
 #include <span>
 #include <string>
 
-#include "trainer/compute/kernels/math.h"
 #include "trainer/compute/matrix.h"
 
 namespace pt {
@@ -76,12 +75,6 @@ class Device {
 
   // out = a b, or with `add`, out += a b. Both inputs have one type.
   virtual void Product(const Operand& a, const Operand& b, Matrix out, bool add) = 0;
-  // out = max(a b + bias, 0) in one pass, where `a` is not transposed. It may turn NaN into 0. False if the device has
-  // no routine for it.
-  virtual bool ProductWithRelu(const Operand& /*a*/, const Operand& /*b*/, const float* /*bias*/,
-                               MatrixOf<Half> /*out*/) {
-    return false;
-  }
   // The softmax of each row, by a library's routine. False if the device has none for these matrices.
   virtual bool Softmax(ConstMatrix /*in*/, Matrix /*out*/) { return false; }
 

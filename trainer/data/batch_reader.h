@@ -48,9 +48,9 @@ class BatchReader {
   // Swaps the next batch into `batch`, whose memory is used again. False at the end. Bad data is a UserError.
   bool Next(Batch& batch);
 
-  // For kInfer, in place of Next: makes up to `most` batches, and gives each with its place among them to `use`, on the
-  // thread that has it in its cache. If there are too few for the team, they take turns on the calling thread. Returns
-  // how many there were, which is 0 at the end.
+  // For kInfer without a share, in place of Next: makes up to `most` batches, and gives each with its place among them
+  // to `use`, on the thread that has it in its cache. If there are too few for the team, they take turns on the calling
+  // thread. Returns how many there were, which is 0 at the end.
   Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use);
 
   // Once Next has returned false: begins the following pass, as a new reader would. False, with nothing done, unless

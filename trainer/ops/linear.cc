@@ -77,18 +77,6 @@ MatrixOf<T> Pack(Tape& tape, std::span<const Value> inputs, Index columns) {
   return packed;
 }
 
-MatrixOf<Half> ReluInHalf(Tape& tape, const Operand& x, Value weight, const float* bias) {
-  const Operand w = ForProduct(tape, weight).Transposed();
-  const MatrixOf<Half> out = tape.New<Half>(x.rows, weight->rows());
-  // A NaN in x must stop training, and after this only the weight's gradient would show it.
-  if (weight->needs_gradient && tape.device().ProductWithRelu(x, w, bias, out)) return out;
-  const Matrix sums = tape.New(out.rows, out.columns);
-  tape.device().Product(x, w, sums, false);
-  Launch(tape.device(), sums, kernels::Activate<kernels::Relu, Half>{.in = sums, .bias = bias, .out = out});
-  tape.Recycle(sums);
-  return out;
-}
-
 void ProductInto(Tape& tape, Value x, const Operand& a, const Operand& b) {
   const bool add = static_cast<bool>(x->gradient);
   tape.device().Product(a, b, add ? tape.Accumulator(x) : tape.SinkOf(x).out, add);
@@ -140,19 +128,21 @@ Value Linear(Tape& tape, std::span<const Value> given, Value weight, Value bias,
                     : tape.bf16()      ? Operand(Pack<Half>(tape, inputs, weight->columns()))
                                        : Operand(Pack<float>(tape, inputs, weight->columns()));
   const Operand w = ForProduct(tape, weight);
-  const bool needs_gradient =
-      NeedsGradient(weight) || NeedsGradient(bias) || std::ranges::any_of(inputs, NeedsGradient);
-  Value y = tape.Wrap(AsMatrix<float>(nullptr, x.rows, weight->rows()), needs_gradient);
+  Value y = tape.Result(x.rows, weight->rows(), {weight, bias});
+  y->needs_gradient = y->needs_gradient || std::ranges::any_of(inputs, NeedsGradient);
+  const Matrix sums = SlopeNeedsInput(activation) ? tape.New(y->rows(), y->columns()) : y->value;
   const bool bare = bias == nullptr && activation == Activation::kLinear;
-  Matrix sums;
-  // Rounding keeps the sign, which is all that this activation's slope needs.
+  tape.device().Product(x, w.Transposed(), sums, false);
+  // Rounding keeps the sign, which is all that this activation's slope needs. oneDNN's own ReLU would hide a NaN.
   if (only_for_products && tape.bf16() && activation == Activation::kRelu) {
-    y->half = ReluInHalf(tape, x, weight, bias != nullptr ? bias->value.data : nullptr);
-  } else {
-    y->value = tape.New(y->rows(), y->columns());
-    sums = SlopeNeedsInput(activation) ? tape.New(y->rows(), y->columns()) : y->value;
-    tape.device().Product(x, w.Transposed(), sums, false);
-    if (!bare) LaunchActivate(tape, activation, sums, bias, y->value);
+    y->half = tape.New<Half>(y->rows(), y->columns());
+    Launch(tape.device(), sums,
+           kernels::Activate<kernels::Relu, Half>{
+               .in = sums, .bias = bias != nullptr ? bias->value.data : nullptr, .out = y->half});
+    tape.Recycle(sums);
+    y->value.data = nullptr;
+  } else if (!bare) {
+    LaunchActivate(tape, activation, sums, bias, y->value);
   }
 
   tape.OnBackward(y, [=, &tape] {

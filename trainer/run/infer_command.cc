@@ -48,8 +48,7 @@ void AnswerInTurn(const Scorer& scorer, Engine& engine, const Query& query, Cand
 // Gives each thread whole batches, so that none waits at a barrier and a batch stays in one core's cache.
 void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, BatchReader& reader,
                       UnknownIds& unknown) {
-  constexpr Index kMostHeldByEachThread = 16;
-  std::vector<std::string> answers(kMostHeldByEachThread * ThreadCount());
+  std::vector<std::string> answers(ThreadCount());
   std::mutex mutex;
   std::map<std::thread::id, Desk> desks;
   const auto own_desk = [&]() -> Desk& {
@@ -68,7 +67,15 @@ void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, 
   };
   while (const Index count = reader.UseNext(std::ssize(answers), answer)) {
     scorer.ThrowIfWrittenTo();
-    for (std::string& text : std::span(answers).first(count)) WriteStandardOutput(std::exchange(text, {}));
+    size_t longest = 1;
+    for (std::string& text : std::span(answers).first(count)) {
+      longest = std::max(longest, text.size());
+      WriteStandardOutput(std::exchange(text, {}));
+    }
+    // Threads wait for one another before the answers are written, so each takes as many batches as it may hold.
+    constexpr size_t kBytesEach = size_t{4} << 20;
+    constexpr size_t kMostBatchesEach = 16;
+    answers.resize(std::clamp<size_t>(kBytesEach / longest, 1, kMostBatchesEach) * ThreadCount());
   }
 }
 

@@ -71,24 +71,4 @@ TEST_CASE("Products are right for every transposition, stride and type") {
   }
 }
 
-TEST_CASE("A product with a bias and a ReLU is right however the threads divide it") {
-  const auto [m, k, n] = GENERATE(table<Index, Index, Index>({{1, 1, 2}, {5, 17, 1}, {20, 900, 17}, {601, 77, 50}}));
-  const Threads threads(GENERATE(1, 2, 3));
-  const auto device = MakeCpuDevice();
-  if (!device->has_bf16()) return;
-  const Factor a(m, k, false, 0);
-  const Factor b(k, n, true, 0);
-  const RandomMatrix bias(1, n, 1, 1, 0);
-  std::vector<Half> out(m * n, 0xFFFF);
-  REQUIRE(device->ProductWithRelu(a.AsOperand(true), b.AsOperand(true), bias.view().data, AsMatrix(out.data(), m, n)));
-  Index wrong = 0;
-  for (Index i = 0; i < m * n; ++i) {
-    double sum = bias(0, i % n);
-    for (Index j = 0; j < k; ++j) sum += a(i / n, j) * b(j, i % n);
-    wrong += std::abs(kernels::Load(out[i]) - std::max(sum, 0.0)) <= 1e-4 + std::abs(sum) / 256 ? 0 : 1;
-  }
-  CAPTURE(m, k, n, ThreadCount());
-  CHECK(wrong == 0);
-}
-
 }  // namespace pt

@@ -58,22 +58,6 @@ TEST_CASE("A linear map in bf16 is within rounding of the one in f32") {
   CHECK(error < 1e-2);
 }
 
-TEST_CASE("A NaN that goes into a ReLU layer in bf16 shows in its output or in its weight's gradient") {
-  const auto device = MakeCpuDevice();
-  if (!device->has_bf16()) return;
-  const bool frozen = GENERATE(false, true);
-  const RandomMatrix input(40, 20, 1);
-  input.view()(7, 3) = std::numeric_limits<float>::quiet_NaN();
-  Tape tape(*device);
-  tape.Begin({.training = true, .bf16 = true});
-  Value x = tape.Wrap(input.view(), true);
-  Value weight = tape.Wrap(tape.Filled(9, 20, 1), !frozen);
-  Value y = Linear(tape, std::span(&x, 1), weight, tape.Wrap(tape.Filled(1, 9, 1), !frozen), Activation::kRelu, true);
-  y->gradient = tape.Filled(40, 9, 1);
-  tape.Backward();
-  CHECK(std::isnan(frozen ? kernels::Load(y->half(7, 0)) : weight->gradient(0, 3)));
-}
-
 TEST_CASE("Losses and their gradients stay exact at extreme scores") {
   const auto device = MakeCpuDevice();
   Tape tape(*device);

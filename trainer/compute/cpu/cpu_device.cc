@@ -99,13 +99,6 @@ class CpuDevice : public Device {
     }
   }
 
-  bool ProductWithRelu(const Operand& a, const Operand& b, const float* bias, MatrixOf<Half> out) override {
-    if (bias == nullptr || a.rows == 0) return false;
-    FlushDenormals();
-    CpuProductWithRelu(a, b, bias, out);
-    return true;
-  }
-
   // A task that would leave the other threads waiting gets the whole team; the rest get a thread each.
   void RunTasks(std::span<const Index> costs, absl::FunctionRef<void(Index)> task) override {
     FlushDenormals();

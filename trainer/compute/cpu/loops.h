@@ -45,7 +45,8 @@ PT_KERNEL void ForColumns(Index columns, const Body& body) {
 template <typename K, typename Body>
 PT_KERNEL void ForRows(const K& kernel, Index begin, Index end, Index columns, const Body& body) {
   if constexpr (requires { kernel.Prefetch(begin); }) {
-    const Index ahead = std::clamp<Index>(768 / columns, 12, 48);
+    constexpr Index kValuesAhead = 768;
+    const Index ahead = std::clamp<Index>(kValuesAhead / columns, 12, 48);
     for (Index row = begin - ahead; row < end; ++row) {
       if (row + ahead < end) kernel.Prefetch(row + ahead);
       if (row >= begin) body(row);
@@ -84,6 +85,9 @@ PT_KERNEL float ReduceColumns(Index columns, const Term& term) {
   return Op::Combine(Op::Combine(Op::Combine(quad[0], quad[2]), Op::Combine(quad[1], quad[3])), rest);
 }
 
+template <int kWidth, size_t /*row*/>
+using SumsOfRow = std::array<float, kWidth>;
+
 // The rows at `kRows` from `number`, whose segments have one length.
 template <typename K, size_t... kRows>
 PT_KERNEL void RunSegments(const K& kernel, Index number, Index columns, std::index_sequence<kRows...> /*rows*/) {
@@ -103,7 +107,7 @@ PT_KERNEL void RunSegments(const K& kernel, Index number, Index columns, std::in
       }
       (ForLanes(lanes, [&](Index lane) PT_INLINED { kernel.Finish(rows[kRows], first + lane, totals[lane]); }), ...);
     };
-    sum(std::array<float, lanes() + 0 * kRows>()...);
+    sum(SumsOfRow<lanes(), kRows>()...);
   });
 }
 

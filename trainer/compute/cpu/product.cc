@@ -26,33 +26,16 @@ dnnl::memory::desc Describe(const Operand& operand) {
 // oneDNN 3 takes a single column to be contiguous, whatever its stride.
 bool IsSpacedColumn(const Operand& x) { return DNNL_VERSION_MAJOR >= 3 && x.columns == 1 && x.stride != 1; }
 
-void CopyColumn(const Operand& from, const Operand& to) {
-  for (Index row = 0; row < from.rows; ++row)
-    std::memcpy(const_cast<void*>(to.Rows(row, 1).data), from.Rows(row, 1).data, from.half ? 2 : 4);
-}
-
-Operand Unspaced(const Operand& x, std::vector<float>& room) {
+Operand Unspaced(Operand x, std::vector<float>& room) {
   if (!IsSpacedColumn(x)) return x;
+  const Index size = x.half ? 2 : 4;
   room.resize(x.rows);
-  Operand packed = x;
-  packed.data = room.data();
-  packed.stride = 1;
-  CopyColumn(x, packed);
-  return packed;
+  for (Index row = 0; row < x.rows; ++row)
+    std::memcpy(reinterpret_cast<char*>(room.data()) + row * size, x.Rows(row, 1).data, size);
+  x.data = room.data();
+  x.stride = 1;
+  return x;
 }
-
-// Where a product goes, and what is done with it on the way.
-struct Target {
-  Operand out;
-  bool add = false;
-  // If set, it is added to each row, and then a ReLU is taken.
-  const float* relu_bias = nullptr;
-
-  Target Rows(Index first, Index count) const { return {out.Rows(first, count), add, relu_bias}; }
-  Target Columns(Index first, Index count) const {
-    return {out.Columns(first, count), add, relu_bias != nullptr ? relu_bias + first : nullptr};
-  }
-};
 
 // Some of oneDNN's products point the stack at a block of the heap, below which a signal's frame would overwrite other
 // data. So a thread that multiplies has a stack for handlers, which must ask for it with SA_ONSTACK.
@@ -76,58 +59,52 @@ class Primitives {
   // The team divides each product, so oneDNN must start no threads of its own.
   Primitives() { omp_set_num_threads(1); }
 
-  void Run(const Operand& a, const Operand& b, const Target& target) {
-    const Operand out = Unspaced(target.out, rooms_[2]);
-    Execute(Unspaced(a, rooms_[0]), Unspaced(b, rooms_[1]), {out, target.add, target.relu_bias});
-    if (IsSpacedColumn(target.out)) CopyColumn(out, target.out);
+  void Run(const Operand& a, const Operand& b, Matrix out, bool add) {
+    if (!IsSpacedColumn(out)) return Execute(Unspaced(a, rooms_[0]), Unspaced(b, rooms_[1]), out, add);
+    Unspaced(out, rooms_[2]);
+    Execute(Unspaced(a, rooms_[0]), Unspaced(b, rooms_[1]), AsMatrix(rooms_[2].data(), out.rows, 1), add);
+    for (Index row = 0; row < out.rows; ++row) out(row, 0) = rooms_[2][row];
   }
 
  private:
-  void Execute(const Operand& a, const Operand& b, const Target& target) {
+  void Execute(const Operand& a, const Operand& b, Matrix out, bool add) {
     constexpr size_t kMostKept = 4096;
     if (kept_.size() >= kMostKept) kept_.clear();
-    const bool relu = target.relu_bias != nullptr;
-    const Shape shape = {{a.rows, a.columns, a.stride, b.rows, b.columns, b.stride, target.out.stride},
-                         {a.transposed, b.transposed, a.half, target.add, relu}};
+    const Shape shape = {a.rows,   a.columns,           a.stride,   Index{a.transposed}, b.rows,       b.columns,
+                         b.stride, Index{b.transposed}, out.stride, Index{add},          Index{a.half}};
     auto found = kept_.find(shape);
-    if (found == kept_.end()) found = kept_.emplace(shape, Create(a, b, target)).first;
+    if (found == kept_.end()) found = kept_.emplace(shape, Create(a, b, out, add)).first;
     Primitive& primitive = found->second;
-    const std::array<const void*, 4> data = {a.data, b.data, target.out.data, target.relu_bias};
-    std::array<dnnl_exec_arg_t, 4> arguments = {{{DNNL_ARG_SRC}, {DNNL_ARG_WEIGHTS}, {DNNL_ARG_DST}, {DNNL_ARG_BIAS}}};
-    const int count = relu ? 4 : 3;
-    for (int i = 0; i < count; ++i) {
+    const std::array<const void*, 3> data = {a.data, b.data, out.data};
+    std::array<dnnl_exec_arg_t, 3> arguments = {{{DNNL_ARG_SRC}, {DNNL_ARG_WEIGHTS}, {DNNL_ARG_DST}}};
+    for (size_t i = 0; i < arguments.size(); ++i) {
       primitive.memories[i].set_data_handle(const_cast<void*>(data[i]));
       arguments[i].memory = primitive.memories[i].get();
     }
-    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.matmul.get(), stream_.get(), count, arguments.data()),
+    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.matmul.get(), stream_.get(), 3, arguments.data()),
                             "a matrix product failed");
   }
 
-  using Shape = std::pair<std::array<Index, 7>, std::array<bool, 5>>;
+  using Shape = std::array<Index, 11>;
   struct Primitive {
     dnnl::matmul matmul;
-    std::array<dnnl::memory, 4> memories;
+    std::array<dnnl::memory, 3> memories;
   };
 
-  Primitive Create(const Operand& a, const Operand& b, const Target& target) {
-    const bool relu = target.relu_bias != nullptr;
-    const dnnl::memory::desc out = Describe(target.out);
-    const dnnl::memory::desc bias =
-        relu ? Describe(AsMatrix(target.relu_bias, 1, target.out.columns)) : dnnl::memory::desc();
+  Primitive Create(const Operand& a, const Operand& b, Matrix out, bool add) {
     dnnl::post_ops after;
-    if (target.add) after.append_sum();
+    if (add) after.append_sum();
     dnnl::primitive_attr attributes;
+    attributes.set_post_ops(after);
 #if DNNL_VERSION_MAJOR >= 3
-    if (relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-    attributes.set_post_ops(after);
-    const dnnl::matmul::primitive_desc plan(engine_, Describe(a), Describe(b), bias, out, attributes);
+    const dnnl::matmul::primitive_desc plan(engine_, Describe(a), Describe(b), Describe(out), attributes);
 #else
-    if (relu) after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-    attributes.set_post_ops(after);
-    const dnnl::matmul::primitive_desc plan({Describe(a), Describe(b), bias, out}, attributes, engine_);
+    const dnnl::matmul::primitive_desc plan({Describe(a), Describe(b), Describe(out)}, attributes, engine_);
 #endif
-    const auto memory = [&](const dnnl::memory::desc& shape) { return dnnl::memory(shape, engine_, DNNL_MEMORY_NONE); };
-    return {dnnl::matmul(plan), {memory(Describe(a)), memory(Describe(b)), memory(out), memory(bias)}};
+    const auto memory = [&](const Operand& operand) {
+      return dnnl::memory(Describe(operand), engine_, DNNL_MEMORY_NONE);
+    };
+    return {dnnl::matmul(plan), {memory(a), memory(b), memory(out)}};
   }
 
   SignalStack signal_stack_;
@@ -139,19 +116,19 @@ class Primitives {
 
 // The rows of `a` are examples or steps, and a new count of them would cost a new primitive in every batch. As a
 // multiple of 64 and a remainder, few shapes occur.
-void ProductOnThisThread(const Operand& a, const Operand& b, const Target& target) {
+void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool add) {
   thread_local Primitives primitives;
   constexpr Index kUnit = 64;
   const Index rest = a.rows % kUnit;
   const Index most = a.rows - rest;
   if (a.rows < 4 * kUnit || rest == 0 || (a.transposed && b.transposed)) {
-    primitives.Run(a, b, target);
+    primitives.Run(a, b, out, add);
   } else if (a.transposed) {
-    primitives.Run(a.Rows(0, most), b.Rows(0, most), target);
-    primitives.Run(a.Rows(most, rest), b.Rows(most, rest), {target.out, true});
+    primitives.Run(a.Rows(0, most), b.Rows(0, most), out, add);
+    primitives.Run(a.Rows(most, rest), b.Rows(most, rest), out, true);
   } else {
-    primitives.Run(a.Rows(0, most), b, target.Rows(0, most));
-    primitives.Run(a.Rows(most, rest), b, target.Rows(most, rest));
+    primitives.Run(a.Rows(0, most), b, out.Rows(0, most), add);
+    primitives.Run(a.Rows(most, rest), b, out.Rows(most, rest), add);
   }
 }
 
@@ -164,35 +141,31 @@ void ProductByExamples(const Operand& a, const Operand& b, Matrix out, bool add,
     const Index first = a.rows * part / threads;
     const Index count = a.rows * (part + 1) / threads - first;
     ProductOnThisThread(a.Rows(first, count), b.Rows(first, count),
-                        {part == 0 ? out : others.Rows((part - 1) * out.rows, out.rows), part == 0 && add});
+                        part == 0 ? out : others.Rows((part - 1) * out.rows, out.rows), part == 0 && add);
   });
   constexpr Index kLeastSumsPerThread = Index{16} << 10;
   const Index adders = ThreadsFor(others.size(), kLeastSumsPerThread);
   ParallelForPinned(adders, [&](Index part) {
     for (Index row = out.rows * part / adders; row < out.rows * (part + 1) / adders; ++row) {
       float* sums = out.Row(row);
-      for (Index other = row; other < others.rows; other += out.rows) {
-        const float* more = others.Row(other);
-#pragma omp simd
-        for (Index column = 0; column < out.columns; ++column) sums[column] += more[column];
-      }
+      for (Index other = row; other < others.rows; other += out.rows)
+        std::transform(sums, sums + out.columns, others.Row(other), sums, std::plus());
     }
   });
 }
 
-constexpr Index kLanes = 16;
+}  // namespace
 
-Index ThreadsForProduct(const Operand& a, const Operand& out) {
+void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
   constexpr Index kLeastTermsPerThread = Index{256} << 10;
-  const Index terms = out.rows * std::max(out.columns, kLanes) * (a.transposed ? a.rows : a.columns);
-  return ThreadsFor(terms, kLeastTermsPerThread);
-}
-
-// Each thread has a block of the result.
-void ProductByBlocks(const Operand& a, const Operand& b, const Target& target, Index threads) {
   // Every block packs its own copy of its part of `b`, which pays only over enough rows.
   constexpr Index kLeastRows = 48;
-  const Operand& out = target.out;
+  constexpr Index kLanes = 16;
+  const Index terms = out.rows * std::max(out.columns, kLanes) * (a.transposed ? a.rows : a.columns);
+  const Index threads = ThreadsFor(terms, kLeastTermsPerThread);
+  // That pays if the sums are less to move between cores than the examples are.
+  if (a.transposed && !b.transposed && threads > 1 && a.rows * (out.rows + out.columns) > threads * out.size())
+    return ProductByExamples(a, b, out, add, threads);
   Index bands = std::clamp<Index>(out.rows / kLeastRows, 1, threads);
   while (threads % bands != 0) --bands;
   const Index strips = threads / bands;
@@ -208,22 +181,8 @@ void ProductByBlocks(const Operand& a, const Operand& b, const Target& target, I
     if (columns <= 0) return;
     ProductOnThisThread(a.transposed ? a.Columns(row, rows) : a.Rows(row, rows),
                         b.transposed ? b.Rows(column, columns) : b.Columns(column, columns),
-                        target.Rows(row, rows).Columns(column, columns));
+                        out.Rows(row, rows).Columns(column, columns), add);
   });
-}
-
-}  // namespace
-
-void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
-  const Index threads = ThreadsForProduct(a, out);
-  // That pays if the sums are less to move between cores than the examples are.
-  if (a.transposed && !b.transposed && threads > 1 && a.rows * (out.rows + out.columns) > threads * out.size())
-    return ProductByExamples(a, b, out, add, threads);
-  ProductByBlocks(a, b, {out, add}, threads);
-}
-
-void CpuProductWithRelu(const Operand& a, const Operand& b, const float* bias, MatrixOf<Half> out) {
-  ProductByBlocks(a, b, {out, false, bias}, ThreadsForProduct(a, out));
 }
 
 bool CpuHasBf16() {

@@ -6,7 +6,6 @@ namespace pt {
 
 // Device::Product by oneDNN, on the calling thread's team.
 void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add);
-void CpuProductWithRelu(const Operand& a, const Operand& b, const float* bias, MatrixOf<Half> out);
 
 bool CpuHasBf16();
 
