@@ -114,6 +114,8 @@ class Primitives {
   std::array<std::vector<float>, 3> rooms_;
 };
 
+constexpr Index kLeastRowsToSplit = 256;
+
 // The rows of `a` are examples or steps, and a new count of them would cost a new primitive in every batch. As a
 // multiple of 64 and a remainder, few shapes occur.
 void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool add) {
@@ -121,7 +123,7 @@ void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool ad
   constexpr Index kUnit = 64;
   const Index rest = a.rows % kUnit;
   const Index most = a.rows - rest;
-  if (a.rows < 4 * kUnit || rest == 0 || (a.transposed && b.transposed)) {
+  if (a.rows < kLeastRowsToSplit || rest == 0 || (a.transposed && b.transposed)) {
     primitives.Run(a, b, out, add);
   } else if (a.transposed) {
     primitives.Run(a.Rows(0, most), b.Rows(0, most), out, add);
@@ -163,8 +165,10 @@ void CpuProduct(const Operand& a, const Operand& b, Matrix out, bool add) {
   constexpr Index kLanes = 16;
   const Index terms = out.rows * std::max(out.columns, kLanes) * (a.transposed ? a.rows : a.columns);
   const Index threads = ThreadsFor(terms, kLeastTermsPerThread);
-  // That pays if the sums are less to move between cores than the examples are.
-  if (a.transposed && !b.transposed && threads > 1 && a.rows * (out.rows + out.columns) > threads * out.size())
+  // That pays if the sums are less to move between cores than the examples are. With few examples each it must pay
+  // well, since every count of them is a new primitive.
+  const Index margin = a.rows >= threads * kLeastRowsToSplit ? 1 : 4;
+  if (a.transposed && !b.transposed && threads > 1 && a.rows * (out.rows + out.columns) > margin * threads * out.size())
     return ProductByExamples(a, b, out, add, threads);
   Index bands = std::clamp<Index>(out.rows / kLeastRows, 1, threads);
   while (threads % bands != 0) --bands;
