@@ -21,7 +21,7 @@ namespace {
 
 PT_INSTRUCTION_SET(Baseline, flatten);
 PT_INSTRUCTION_SET(Avx2, flatten, target("avx2,fma,bmi2"));
-PT_INSTRUCTION_SET(Avx512, flatten, target("avx512f,avx512bw,avx512dq,avx512vl,fma,bmi2"));
+PT_INSTRUCTION_SET(Avx512, flatten, target("avx512f,avx512bw,avx512dq,avx512vl,fma,bmi2,prfchw"));
 
 template <typename InstructionSet, typename K>
 constexpr CpuKernel Compile() {

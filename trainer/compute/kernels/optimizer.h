@@ -29,7 +29,7 @@ struct UpdateTarget {
     return {gradient.Row(row), values.Row(place), state.Row(place)};
   }
   PT_INLINED void Prefetch(Index row) const {
-    if (rows != nullptr) PrefetchRow(values.Row(rows[row]), values.columns + state.columns);
+    if (rows != nullptr) PrefetchRow</*kForWriting=*/true>(values.Row(rows[row]), values.columns + state.columns);
   }
   PT_KERNEL float Clipped(Row row, Index column) const { return Clamp(gradient_scale * row.gradient[column], clip); }
   PT_KERNEL float Regularized(Row row, Index column) const { return Clipped(row, column) + l2 * row.values[column]; }

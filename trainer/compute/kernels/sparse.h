@@ -54,11 +54,12 @@ struct PairDot : RowReduction<> {
   PT_KERNEL void Finish(Pair pair, float total) const { out.Put(pair.entry, 0, total); }
 };
 
-// Asks for a row of `columns` floats to be brought into the cache.
+// Asks for a row of `columns` floats to be brought into the cache. For writing, other cores give it up meanwhile.
+template <bool kForWriting = false>
 PT_INLINED inline void PrefetchRow(const float* row, Index columns) {
   constexpr Index kFloatsInLine = 16;
-  for (Index column = 0; column < columns; column += kFloatsInLine) __builtin_prefetch(row + column);
-  __builtin_prefetch(row + columns - 1);
+  for (Index column = 0; column < columns; column += kFloatsInLine) __builtin_prefetch(row + column, kForWriting);
+  __builtin_prefetch(row + columns - 1, kForWriting);
 }
 
 // Row r of `out` is row rows[r] of `in`, or zeros if that is negative.
