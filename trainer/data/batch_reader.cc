@@ -228,8 +228,8 @@ class BatchReader::State {
   // Sets the team to work on some whole batches of this window, if it has any left.
   void StartBatches() {
     // Enough to outweigh waking the team, and few enough to be still in the cache when they are used.
-    constexpr Index kExamplesPerThread = 2048;
-    const Index most = ThreadCount() * std::clamp<Index>(kExamplesPerThread / options_.batch_size, 1, 64);
+    const Index examples_per_thread = options_.purpose == Purpose::kTrain ? 2048 : 1024;
+    const Index most = ThreadCount() * std::clamp<Index>(examples_per_thread / options_.batch_size, 1, 64);
     const Index first = position_.examples();
     while (made_ < most && HasWholeBatch()) {
       Batch& batch = StartBatch();
