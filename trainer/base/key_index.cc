@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <limits>
 
+#include "trainer/base/ahead.h"
 #include "trainer/base/error.h"
 #include "trainer/base/parallel.h"
 
 namespace pt {
 namespace {
 
-constexpr size_t kProbesAhead = 48;
-constexpr Index kLeastKeysPerThread = 2048;
+constexpr Index kLeastKeysPerThread = 1024;
 
 Index PartsFor(std::span<const Key> keys) { return ThreadsFor(std::ssize(keys), kLeastKeysPerThread); }
 
@@ -19,32 +19,28 @@ Index PartsFor(std::span<const Key> keys) { return ThreadsFor(std::ssize(keys), 
 void KeyIndex::Find(std::span<const Key> keys, std::int32_t* numbers) const {
   const Index parts = PartsFor(keys);
   ParallelForPinned(parts, [&](Index part) {
-    const size_t first = keys.size() * part / parts;
-    const size_t end = keys.size() * (part + 1) / parts;
-    for (size_t i = first; i < std::min(first + kProbesAhead, end); ++i) Prefetch(keys[i]);
-    for (size_t i = first; i < end; ++i) {
-      if (i + kProbesAhead < end) Prefetch(keys[i + kProbesAhead]);
-      numbers[i] = Find(keys[i]);
-    }
+    Ahead(
+        std::ssize(keys) * part / parts, std::ssize(keys) * (part + 1) / parts,
+        [&](Index i) PT_INLINED { Prefetch(keys[i]); }, [&](Index i) { numbers[i] = Find(keys[i]); });
   });
 }
 
 void KeyIndex::Insert(std::span<const Key> keys, std::int32_t* numbers) {
   Reserve(size_ + std::ssize(keys));
-  if (PartsFor(keys) > 1) {
-    // The team waits for memory side by side, which leaves only the new keys.
-    Find(keys, numbers);
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (i + kProbesAhead < keys.size() && numbers[i + kProbesAhead] == kAbsent) Prefetch(keys[i + kProbesAhead]);
-      if (numbers[i] == kAbsent) numbers[i] = InsertReserved(keys[i]);
-    }
-    return;
-  }
-  for (const Key key : keys.first(std::min(kProbesAhead, keys.size()))) Prefetch(key);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (i + kProbesAhead < keys.size()) Prefetch(keys[i + kProbesAhead]);
-    numbers[i] = InsertReserved(keys[i]);
-  }
+  const auto insert = [&](const auto& wanted) {
+    Ahead(
+        0, std::ssize(keys),
+        [&](Index i) PT_INLINED {
+          if (wanted(i)) Prefetch(keys[i]);
+        },
+        [&](Index i) {
+          if (wanted(i)) numbers[i] = InsertReserved(keys[i]);
+        });
+  };
+  if (PartsFor(keys) == 1) return insert([](Index) { return true; });
+  // The team waits for memory side by side, which leaves only the new keys.
+  Find(keys, numbers);
+  insert([&](Index i) { return numbers[i] == kAbsent; });
 }
 
 std::vector<Key> KeyIndex::Keys(Index first, Index count) const {

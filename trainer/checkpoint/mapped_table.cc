@@ -2,28 +2,13 @@
 
 #include <algorithm>
 
+#include "trainer/base/ahead.h"
 #include "trainer/base/key_index.h"
 #include "trainer/base/parallel.h"
 
 #include "trainer/compute/kernels/sparse.h"
 
 namespace pt {
-
-namespace {
-
-// Calls `ask` far enough ahead of `use` for memory to answer. A short loop for each kind of read keeps more of them
-// under way than one loop for all.
-template <typename Ask, typename Use>
-PT_INLINED inline void Ahead(Index count, const Ask& ask, const Use& use) {
-  constexpr Index kAhead = 48;
-  for (Index i = 0; i < std::min(count, kAhead); ++i) ask(i);
-  for (Index i = 0; i < count; ++i) {
-    if (i + kAhead < count) ask(i + kAhead);
-    use(i);
-  }
-}
-
-}  // namespace
 
 MappedTable::MappedTable(std::span<const TensorFile> files, const std::string& table, const ModelSpec& spec,
                          std::vector<int> weights)
@@ -77,8 +62,9 @@ void MappedTable::FindRows(std::span<const Key> keys, std::int32_t* rows, const 
   thread_local std::vector<RowIndexLayout::Glance> room;
   room.resize(count);
   const std::span glances(room);
+  // A short loop for each kind of read keeps more of them under way than one loop for all.
   Ahead(
-      count,
+      0, count,
       [&](Index i) PT_INLINED {
         glances[i] = layout.GlanceFor(keys[i]);
         __builtin_prefetch(&index_[glances[i].place]);
@@ -89,7 +75,7 @@ void MappedTable::FindRows(std::span<const Key> keys, std::int32_t* rows, const 
         note(i, std::clamp<Index>(layout.Guess(glances[i].hash, slots), 0, rows_ - 1));
       });
   Ahead(
-      count, [&](Index i) PT_INLINED { __builtin_prefetch(&shards[i]->chunk.keys[rows[i] - shards[i]->first]); },
+      0, count, [&](Index i) PT_INLINED { __builtin_prefetch(&shards[i]->chunk.keys[rows[i] - shards[i]->first]); },
       [&](Index i) {
         if (shards[i]->KeyOf(rows[i]) != keys[i]) note(i, Search(keys[i]));
       });
@@ -100,7 +86,7 @@ void MappedTable::CopyRows(size_t weight, const std::int32_t* rows, const Shard*
     return shards[i]->chunk.values[weight].Row(std::max(rows[i], 0) - shards[i]->first);
   };
   Ahead(
-      out.rows, [&](Index i) PT_INLINED { kernels::PrefetchRow(row_of(i), out.columns); },
+      0, out.rows, [&](Index i) PT_INLINED { kernels::PrefetchRow(row_of(i), out.columns); },
       [&](Index i) {
         if (rows[i] < 0) {
           std::fill_n(out.Row(i), out.columns, 0.0F);

@@ -67,6 +67,9 @@ struct Batch {
   // For each example, the columns that `infer --keep` asks for, each followed by a tab.
   std::vector<std::string> kept;
 
+  // If set, it lacks its transposes and session graphs, which each BatchSlice makes for itself.
+  bool for_slices = false;
+
   // The share of the pass that came before this batch. It does not depend on the thread count or on resuming.
   double progress = 0;
   // Where to resume after this batch.

@@ -148,13 +148,17 @@ void BatchPreparer::Prepare(std::uint64_t seed, Batch& batch) const {
   for (SparseMatrix& lookup : batch.lookups) lookup.Clear(0);
   for (SparseMatrix& negatives : batch.negatives) negatives.Clear(0);
   for (int table = 0; table < std::ssize(plan_.tables); ++table) PrepareTable(table, seed, batch);
+  if (!batch.for_slices) FinishMatrices(plan_, options_.for_losses, batch);
+}
+
+void FinishMatrices(const ReadPlan& plan, bool transposed, Batch& batch) {
   const auto finish = [&](SparseMatrix& matrix, int lookup) {
-    matrix.columns = std::ssize(batch.tables[plan_.lookups[lookup].table].keys);
-    options_.for_losses ? matrix.Transpose() : matrix.FindOwners();
+    matrix.columns = std::ssize(batch.tables[plan.lookups[lookup].table].keys);
+    transposed ? matrix.Transpose() : matrix.FindOwners();
   };
-  for (int i = 0; i < std::ssize(plan_.lookups); ++i) finish(batch.lookups[i], i);
-  for (int i = 0; i < std::ssize(plan_.samplers); ++i) finish(batch.negatives[i], plan_.samplers[i].label_lookup);
-  for (const int slot : plan_.graph_slots) BuildSessionGraph(batch.slots[slot]);
+  for (int i = 0; i < std::ssize(plan.lookups); ++i) finish(batch.lookups[i], i);
+  for (int i = 0; i < std::ssize(plan.samplers); ++i) finish(batch.negatives[i], plan.samplers[i].label_lookup);
+  for (const int slot : plan.graph_slots) BuildSessionGraph(batch.slots[slot]);
 }
 
 }  // namespace pt

@@ -43,4 +43,7 @@ class BatchPreparer {
   std::vector<AliasSampler> samplers_;
 };
 
+// The last of preparing, once the keys and entries are final: the transposes or only the owners, and session graphs.
+void FinishMatrices(const ReadPlan& plan, bool transposed, Batch& batch);
+
 }  // namespace pt

@@ -107,13 +107,12 @@ class BatchReader::State {
   Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use) {
     if (!FindExamples()) return 0;
     const Index straddling = HasWholeBatch() ? 0 : 1;
-    if (straddling > 0) GatherStraddlingBatch();
-    made_ = 0;
+    if (straddling > 0) GatherStraddlingBatch(straddling_);
     std::vector<Index> cuts = {position_.examples()};
     while (straddling + std::ssize(cuts) <= most && HasWholeBatch()) cuts.push_back(PassOverBatch());
     const auto make = [&](Index i) {
       thread_local Batch own;
-      Batch& batch = i < straddling ? batches_[0] : own;
+      Batch& batch = i < straddling ? straddling_ : own;
       if (i >= straddling) Gather(cuts[i - straddling], cuts[i - straddling + 1], batch);
       Prepare(batch);
       use(i, batch);
@@ -173,9 +172,12 @@ class BatchReader::State {
     return true;
   }
 
-  Batch& StartBatch() {
+  Batch& AddBatch() {
     if (made_ == std::ssize(batches_)) batches_.emplace_back();
-    Batch& batch = batches_[made_++];
+    return batches_[made_++];
+  }
+
+  Batch& StartBatch(Batch& batch) {
     batch.progress = windows_.Progress(static_cast<double>(position_.examples()) / static_cast<double>(order_.size()));
     batch.combined.first = options_.share.rank * options_.batch_size;
     position_.set_batches(position_.batches() + 1);
@@ -183,6 +185,7 @@ class BatchReader::State {
   }
 
   void Prepare(Batch& batch) const {
+    batch.for_slices = options_.for_slices && batch.size >= options_.batch_size;
     preparer_.Prepare(RandomBits(SeedOf(options_, Draws::kNegatives), batch.next.batches()), batch);
   }
 
@@ -212,8 +215,8 @@ class BatchReader::State {
   }
 
   // What is left of this window, filled up from the next ones.
-  Batch& GatherStraddlingBatch() {
-    Batch& batch = StartBatch();
+  Batch& GatherStraddlingBatch(Batch& batch) {
+    StartBatch(batch);
     ClearExamples(windows_.layout(), batch);
     for (Index taken = 0; taken < stride_ && FindExamples();) {
       const Index end = order_.End(position_.examples(), stride_ - taken);
@@ -232,7 +235,7 @@ class BatchReader::State {
     const Index most = ThreadCount() * std::clamp<Index>(examples_per_thread / options_.batch_size, 1, 64);
     const Index first = position_.examples();
     while (made_ < most && HasWholeBatch()) {
-      Batch& batch = StartBatch();
+      Batch& batch = StartBatch(AddBatch());
       PassOverBatch();
       batch.next = position_;
     }
@@ -253,10 +256,10 @@ class BatchReader::State {
       }
       StartBatches();
     }
-    making_.started() ? making_.Finish() : Prepare(GatherStraddlingBatch());
+    making_.started() ? making_.Finish() : Prepare(GatherStraddlingBatch(AddBatch()));
     std::swap(ready_, batches_);
     ready_count_ = std::exchange(made_, 0);
-    StartBatches();
+    if (!options_.for_slices) StartBatches();
   }
 
   [[noreturn]] void RefuseEmptyPass() const {
@@ -289,6 +292,8 @@ class BatchReader::State {
   std::vector<Batch> ready_;
   Index ready_count_ = 0;
   Index handed_out_ = 0;
+  // For UseNext.
+  Batch straddling_;
   // Last, so that they end first.
   Chores making_;
 };

@@ -25,6 +25,8 @@ class Layer {
   virtual ~Layer() = default;
 
   virtual Value Forward(Pass& pass, Inputs inputs) const = 0;
+  // Whether, in training, an example's result depends on the other examples of its batch.
+  virtual bool mixes_examples() const { return false; }
   // Whether it does nothing with a lone input but take its product with a weight.
   virtual bool only_multiplies() const { return false; }
   // Forward, for a value that only such layers read. It may then be in bf16 alone.

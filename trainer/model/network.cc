@@ -146,6 +146,11 @@ std::vector<LayerInfo> Network::Describe() const {
   return layers;
 }
 
+bool Network::MixesExamples() const {
+  return std::ranges::any_of(graph_->nodes,
+                             [](const GraphNode& node) { return node.layer && node.layer->mixes_examples(); });
+}
+
 Index Network::AnswerSize(const Query& query, const Fitted& fitted) const {
   constexpr Index kUsualSteps = 64;
   if (query.top_k > 0) return query.top_k;

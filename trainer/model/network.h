@@ -44,6 +44,8 @@ class Network {
   const Schema& schema() const;
   const ModelSpec& spec() const;
   std::vector<LayerInfo> Describe() const;
+  // Whether, in training, an example's loss depends on the other examples of its batch.
+  bool MixesExamples() const;
 
   // For fitting, training and testing.
   const ReadPlan& plan() const;

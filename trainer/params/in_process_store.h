@@ -12,6 +12,8 @@ class InProcessStore : public ParameterStore {
   virtual void FindAllRows(std::span<const TableKeys> keys, Access access,
                            std::span<std::vector<std::int32_t>> rows) = 0;
   virtual void FindRows(int table, const TableKeys& batch, Access access, std::vector<std::int32_t>& rows) = 0;
+  // The rest of Pull, once workspace.rows is set. Several threads may call it while no row is added or updated.
+  virtual void Gather(Workspace& workspace) = 0;
   // Holds until rows are added or dropped.
   virtual WeightRows view(int weight) const = 0;
   virtual const KeyIndex& Keys(int table) const = 0;

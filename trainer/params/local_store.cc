@@ -30,18 +30,22 @@ class LocalStore final : public InProcessStore {
   }
 
   void Pull(std::span<const TableKeys> keys, Access access, Workspace& workspace) override {
+    workspace.rows.resize(spec_.tables.size());
+    FindAllRows(keys, access, workspace.rows);
+    Gather(workspace);
+  }
+
+  void Gather(Workspace& workspace) override {
     workspace.values.resize(spec_.weights.size());
     workspace.gradients.assign(spec_.weights.size(), {});
     workspace.buffers.resize(spec_.weights.size());
-    workspace.rows.resize(spec_.tables.size());
-    for (size_t w = 0; w < memories_.size(); ++w) {
-      if (!spec_.IsSparse(spec_.weights[w])) workspace.values[w] = memories_[w].view().values;
-    }
-    FindAllRows(keys, access, workspace.rows);
     std::vector<Index>& costs = ZeroCosts();
     for (size_t w = 0; w < memories_.size(); ++w) {
       const WeightSpec& weight = spec_.weights[w];
-      if (!spec_.IsSparse(weight)) continue;
+      if (!spec_.IsSparse(weight)) {
+        workspace.values[w] = memories_[w].view().values;
+        continue;
+      }
       workspace.values[w] = AlignedMatrix(workspace.buffers[w], std::ssize(workspace.rows[weight.table]), weight.width);
       costs[w] = Cost(workspace.values[w]);
     }
@@ -155,13 +159,21 @@ class LocalStore final : public InProcessStore {
     return spec_.tables[table].dense ? fitted_.vocabularies[table].index() : indexes_[table];
   }
 
-  // Adding keys is serial within a table, so tables go side by side.
+  // Adding keys is serial within a table, so tables go side by side. One with most of the keys gets the team.
   void FindAllRows(std::span<const TableKeys> keys, Access access, std::span<std::vector<std::int32_t>> rows) override {
     for (size_t w = 0; w < memories_.size() && access == Access::kTrain && growth_.empty(); ++w) {
       if (spec_.IsSparse(spec_.weights[w])) memories_[w].Prepare(std::ssize(keys[spec_.weights[w].table].keys));
     }
-    ParallelFor(std::ssize(keys),
-                [&](Index table) { FindRows(static_cast<int>(table), keys[table], access, rows[table]); });
+    const auto find = [&](Index table) { FindRows(static_cast<int>(table), keys[table], access, rows[table]); };
+    size_t total = 0;
+    for (const TableKeys& table : keys) total += table.keys.size();
+    const Index dominant =
+        std::ranges::find_if(keys, [&](const TableKeys& table) { return 4 * table.keys.size() > 3 * total; }) -
+        keys.begin();
+    if (dominant < std::ssize(keys)) find(dominant);
+    ParallelFor(std::ssize(keys), [&](Index table) {
+      if (table != dominant) find(table);
+    });
   }
 
   void FindRows(int table, const TableKeys& batch, Access access, std::vector<std::int32_t>& rows) override {

@@ -3,6 +3,7 @@
 #include "trainer/compute/cpu/cpu_device.h"
 #include "trainer/compute/gpus.h"
 #include "trainer/run/model_size.h"
+#include "trainer/run/sliced_step.h"
 #include "trainer/run/stopwatch.h"
 
 namespace pt {
@@ -37,17 +38,33 @@ Engine::Engine(const Network& network, Fitted fitted, ExecutorOptions options, c
                                   : MakeStore(cluster_, network.spec(), fitted_, options.seed)),
       device_(placement.gpu ? MakeGpuDevice(0) : MakeCpuDevice()),
       executor_(network, fitted_, *device_, options) {
-  if (!placement.gpu) return;
+  if (!placement.gpu) {
+    if (auto* own = dynamic_cast<InProcessStore*>(store_.get())) sliced_ = std::make_unique<SlicedStep>(*this, *own);
+    return;
+  }
   device_store_ = std::make_unique<DeviceStore>(network.spec(), options.seed, *store_, *device_,
                                                 placement.table_bytes.value_or(device_->FreeBytes() / 2));
 }
 
+Engine::~Engine() = default;
+
+std::vector<LayerTime> Engine::LayerTimes() const {
+  std::vector<LayerTime> times = executor_.LayerTimes();
+  if (sliced_) sliced_->AddLayerTimes(times);
+  return times;
+}
+
+bool Engine::Slices(Index batch_size) const { return sliced_ && sliced_->Suits(batch_size); }
+
 double Engine::Train(const Batch& batch, Index step, const UpdateStep& update, Metrics* metrics) {
   Stopwatch watch;
-  store().Pull(batch.tables, Access::kTrain, workspace_);
+  const bool sliced = batch.for_slices;
+  sliced ? sliced_->Pull(batch, workspace_) : store().Pull(batch.tables, Access::kTrain, workspace_);
   device_->Wait(device_->Mark());
   seconds_.pull += watch.Lap();
-  const double loss = executor_.Train(batch, workspace_, step, metrics);
+  executor_.ForgetClasses();
+  const double loss =
+      sliced ? sliced_->Train(batch, workspace_, step, metrics) : executor_.Train(batch, workspace_, step, metrics);
   seconds_.compute += watch.Lap();
   store().Push(batch.tables, workspace_, update);
   if (device_store_) device_store_->weights().ThrowIfFaulty(*device_, update);

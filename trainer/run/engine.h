@@ -31,11 +31,14 @@ struct Placement {
   std::function<std::unique_ptr<ParameterStore>(const Fitted&)> make_store;
 };
 
+class SlicedStep;
+
 // A network with its weights, on a device: pull, compute and push for one batch at a time.
 class Engine {
  public:
   // Throws UserError if the weights that are known beforehand would not fit in memory. `network` must outlive it.
   Engine(const Network& network, Fitted fitted, ExecutorOptions options, const Placement& placement = {});
+  ~Engine();
 
   const Network& network() const { return network_; }
   const Fitted& fitted() const { return fitted_; }
@@ -53,6 +56,9 @@ class Engine {
   Workspace& workspace() { return workspace_; }
   // Totals over the calls of Train.
   const StageSeconds& seconds() const { return seconds_; }
+  std::vector<LayerTime> LayerTimes() const;
+  // Whether such batches should be made `for_slices`, so that Train gives each thread a slice.
+  bool Slices(Index batch_size) const;
 
   // Returns the batch's mean loss. After an Error the weights must not be saved.
   double Train(const Batch& batch, Index step, const UpdateStep& update, Metrics* metrics);
@@ -71,6 +77,8 @@ class Engine {
   std::unique_ptr<DeviceStore> device_store_;
   Executor executor_;
   Workspace workspace_;
+  // Only on the CPU, with the weights in this process.
+  std::unique_ptr<SlicedStep> sliced_;
   StageSeconds seconds_;
 };
 

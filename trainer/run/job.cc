@@ -83,16 +83,11 @@ void Job::Join(Cluster& cluster) {
   }
 }
 
-BatchReader Job::ReadTraining(const Fitted& fitted, Index pass, const proto::DataPosition& start) const {
-  return {config_.data(),
-          network_.plan(),
-          fitted,
-          train_input_,
-          {.batch_size = config_.optimizer().batch_size(),
-           .seed = config_.seed(),
-           .pass = pass,
-           .start = start,
-           .share = cluster_->share()}};
+BatchReader Job::ReadTraining(const Fitted& fitted, ReadOptions options) const {
+  options.batch_size = config_.optimizer().batch_size();
+  options.seed = config_.seed();
+  options.share = cluster_->share();
+  return {config_.data(), network_.plan(), fitted, train_input_, std::move(options)};
 }
 
 BatchReader Job::ReadTest(const Fitted& fitted) const {

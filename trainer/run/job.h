@@ -31,8 +31,8 @@ class Job {
   // If trainers have their own files: a digest of each one's, by rank.
   const Notes& own_files() const { return own_files_; }
 
-  // This trainer's share.
-  BatchReader ReadTraining(const Fitted& fitted, Index pass = 0, const proto::DataPosition& start = {}) const;
+  // This trainer's share. It sets the options' batch size, seed and share.
+  BatchReader ReadTraining(const Fitted& fitted, ReadOptions options = {}) const;
   BatchReader ReadTest(const Fitted& fitted) const;
 
  private:

@@ -23,6 +23,8 @@ class OneAtATime : public Stepper {
     return finished;
   }
 
+  bool Slices(Index batch_size) const override { return engine_.Slices(batch_size); }
+
  private:
   Engine& engine_;
   Metrics& metrics_;

@@ -41,6 +41,8 @@ class Stepper {
   virtual Finished Start(Batch& batch, Index step, const UpdateStep& update) = 0;
   // Ends every step started. Only then are the engine and the metrics up to date and free to use.
   virtual Finished Drain() { return {}; }
+  // Whether such batches should be made `for_slices`.
+  virtual bool Slices(Index /*batch_size*/) const { return false; }
   // A line on where the time goes, or nothing. Only after Drain.
   virtual std::string Load() const { return {}; }
 };

@@ -48,7 +48,8 @@ void RunTime(const proto::TrainerConfig& config, Index steps) {
   LogSetup(job, *engine);
 
   Metrics metrics(job.network(), Metrics::Scope::kTraining);
-  BatchReader reader = job.ReadTraining(engine->fitted());
+  BatchReader reader =
+      job.ReadTraining(engine->fitted(), {.for_slices = engine->Slices(config.optimizer().batch_size())});
   Batch batch;
   ReadFirstBatch(reader, "training", batch);
   for (bool more = true; more; more = state.step() != steps && reader.Next(batch)) {
@@ -64,7 +65,7 @@ void RunTime(const proto::TrainerConfig& config, Index steps) {
       fmt::format("Setting up and fitting the data took {:.3f} s. Then {} steps ran at {:.0f} examples/s.\n\n{}\n{}",
                   setup, state.step(), static_cast<double>(state.samples()) / total,
                   DescribeStages(total - stages.pull - stages.compute - stages.push, stages, total, state.step()),
-                  DescribeLayerTimes(engine->executor().LayerTimes(), total, state.step())));
+                  DescribeLayerTimes(engine->LayerTimes(), total, state.step())));
 }
 
 }  // namespace pt

@@ -1,6 +1,7 @@
 #include "trainer/run/trainer.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <glog/logging.h>
 #include <malloc.h>
 
 #include "trainer/params/schedule.h"
@@ -29,11 +30,17 @@ Trainer::Trainer(const Job& job, Engine& engine, SaveDirectory* directory, proto
       policy_(config_.checkpoint()),
       recent_(job.network(), Metrics::Scope::kTraining),
       saved_{state.pass(), state.batch()},
-      stepper_(MakeStepper(config_, engine, recent_)) {}
+      stepper_(MakeStepper(config_, engine, recent_)),
+      slices_(stepper_->Slices(config_.optimizer().batch_size())) {
+  LOG_IF(INFO, slices_) << "Each thread takes a slice of every batch.";
+}
 
 void Trainer::TrainPass() {
   crew_.Together(ThrowIfStopRequested);
-  if (!reader_) reader_.emplace(job_.ReadTraining(engine_.fitted(), state_.pass(), state_.position()));
+  if (!reader_) {
+    reader_.emplace(job_.ReadTraining(engine_.fitted(),
+                                      {.pass = state_.pass(), .start = state_.position(), .for_slices = slices_}));
+  }
   Batch batch;
   for (bool more = lockstep_.Agree(reader_->Next(batch), batch); more;) {
     Step(batch);

@@ -53,6 +53,7 @@ class Trainer {
   // Kept between passes if it can repeat.
   std::optional<BatchReader> reader_;
   std::unique_ptr<Stepper> stepper_;
+  bool slices_;
 };
 
 // The update for the next step of `state`, which lacks `others` examples of other trainers.

@@ -44,6 +44,7 @@ TEST_CASE("Products are right for every transposition, stride and type") {
                                                               {1, 300, 1},
                                                               {20, 100, 17},
                                                               {257, 5, 3},
+                                                              {561, 3, 5},
                                                               {3, 321, 5},
                                                               {9, 5001, 18},
                                                               {4, 0, 3}}));

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "trainer/base/ahead.h"
 #include "trainer/compute/kernels/form.h"
 
 namespace pt::cpu {
@@ -46,11 +47,9 @@ template <typename K, typename Body>
 PT_KERNEL void ForRows(const K& kernel, Index begin, Index end, Index columns, const Body& body) {
   if constexpr (requires { kernel.Prefetch(begin); }) {
     constexpr Index kValuesAhead = 768;
-    const Index ahead = std::clamp<Index>(kValuesAhead / columns, 12, 48);
-    for (Index row = begin - ahead; row < end; ++row) {
-      if (row + ahead < end) kernel.Prefetch(row + ahead);
-      if (row >= begin) body(row);
-    }
+    Ahead(
+        begin, end, [&](Index row) PT_INLINED { kernel.Prefetch(row); }, body,
+        std::clamp<Index>(kValuesAhead / columns, 12, kReadsAhead));
   } else {
     for (Index row = begin; row < end; ++row) body(row);
   }

@@ -130,7 +130,10 @@ void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool ad
     primitives.Run(a.Rows(most, rest), b.Rows(most, rest), out, true);
   } else {
     primitives.Run(a.Rows(0, most), b, out.Rows(0, most), add);
-    primitives.Run(a.Rows(most, rest), b, out.Rows(most, rest), add);
+    // Doing a few rows twice leaves fewer remainders.
+    constexpr Index kStep = 16;
+    const Index last = add ? rest : (rest + kStep - 1) / kStep * kStep;
+    primitives.Run(a.Rows(a.rows - last, last), b, out.Rows(a.rows - last, last), add);
   }
 }
 

@@ -29,6 +29,8 @@ class MatchLoss : public LossLayer {
     builder.SetShape(1, -1);
   }
 
+  bool mixes_examples() const override { return true; }
+
   Value Forward(Pass& pass, Inputs inputs) const override {
     return JoinColumns(pass.tape(), {Scale(pass.tape(), inputs[0], scale_), inputs[1]});
   }

@@ -36,6 +36,8 @@ class SampledLoss : public ClassLoss {
                                        config_.group_size()});
   }
 
+  bool mixes_examples() const override { return config_.in_batch(); }
+
   Value Forward(Pass& pass, Inputs inputs) const override {
     Value x = ClassLoss::Forward(pass, inputs);
     return classes_.unit_rows ? Scale(pass.tape(), UnitRows(pass.tape(), x), static_cast<float>(config_.cosine_scale()))

@@ -27,6 +27,8 @@ class NormLayer : public Layer {
     builder.SetShape(in);
   }
 
+  bool mixes_examples() const override { return mean_ >= 0; }
+
   Value Forward(Pass& pass, Inputs inputs) const override {
     Tape& tape = pass.tape();
     Value x = JoinColumns(tape, inputs);
