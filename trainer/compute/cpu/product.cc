@@ -116,24 +116,35 @@ class Primitives {
 
 constexpr Index kLeastRowsToSplit = 256;
 
-// The rows of `a` are examples or steps, and a new count of them would cost a new primitive in every batch. As a
-// multiple of 64 and a remainder, few shapes occur.
+// A copy with zeros in place of the first `count` rows.
+Operand WithZeroRows(Operand x, Index count) {
+  thread_local std::vector<char> room;
+  const Index row_bytes = x.columns * (x.half ? 2 : 4);
+  room.assign(x.rows * row_bytes, 0);
+  for (Index row = count; row < x.rows; ++row) std::memcpy(&room[row * row_bytes], x.Rows(row, 1).data, row_bytes);
+  x.data = room.data();
+  x.stride = x.columns;
+  return x;
+}
+
+// The rows of `a` are examples or steps, and a new count of them would cost a new primitive in every batch. So a
+// multiple of 64 goes first, and then the last 16, 32, 48 or 64, of which those already done must add nothing.
 void ProductOnThisThread(const Operand& a, const Operand& b, Matrix out, bool add) {
   thread_local Primitives primitives;
   constexpr Index kUnit = 64;
+  constexpr Index kLastUnit = 16;
   const Index rest = a.rows % kUnit;
+  if (a.rows < kLeastRowsToSplit || rest == 0 || (a.transposed && b.transposed)) return primitives.Run(a, b, out, add);
   const Index most = a.rows - rest;
-  if (a.rows < kLeastRowsToSplit || rest == 0 || (a.transposed && b.transposed)) {
-    primitives.Run(a, b, out, add);
-  } else if (a.transposed) {
+  const Index count = (rest + kLastUnit - 1) / kLastUnit * kLastUnit;
+  const Index from = a.rows - count;
+  const Operand last = a.transposed || add ? WithZeroRows(a.Rows(from, count), count - rest) : a.Rows(from, count);
+  if (a.transposed) {
     primitives.Run(a.Rows(0, most), b.Rows(0, most), out, add);
-    primitives.Run(a.Rows(most, rest), b.Rows(most, rest), out, true);
+    primitives.Run(last, b.Rows(from, count), out, true);
   } else {
     primitives.Run(a.Rows(0, most), b, out.Rows(0, most), add);
-    // Doing a few rows twice leaves fewer remainders.
-    constexpr Index kStep = 16;
-    const Index last = add ? rest : (rest + kStep - 1) / kStep * kStep;
-    primitives.Run(a.Rows(a.rows - last, last), b, out.Rows(a.rows - last, last), add);
+    primitives.Run(last, b, out.Rows(from, count), add);
   }
 }
 
