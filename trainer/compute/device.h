@@ -78,7 +78,8 @@ class Device {
   // The softmax of each row, by a library's routine. False if the device has none for these matrices.
   virtual bool Softmax(ConstMatrix /*in*/, Matrix /*out*/) { return false; }
 
-  // Runs tasks that launch work on separate outputs; each costs about that many values. A task must not allocate.
+  // Runs tasks with separate outputs; each costs about that many values. A task does nothing but launch one kernel that
+  // sums no columns. It must not throw, and several threads may each call it for some of the rows.
   virtual void RunTasks(std::span<const Index> costs, absl::FunctionRef<void(Index)> task) = 0;
 
   // Wide work is cut into `lanes` tasks, each going through tiles of about `tile_values` that stay in its cache.

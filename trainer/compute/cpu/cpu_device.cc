@@ -3,6 +3,7 @@
 #include <pmmintrin.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -40,6 +41,13 @@ void FlushDenormals() {
   if ((_mm_getcsr() & kFlush) != kFlush) _mm_setcsr(_mm_getcsr() | kFlush);
 }
 
+// Set while every member of a team makes the same launch, and does only its own rows.
+struct Member {
+  Index number = 0;
+  Index count = 0;
+};
+thread_local Member member;
+
 class CpuDevice : public Device {
  public:
   std::string name() const override { return fmt::format("CPU ({})", kernels_.instruction_set); }
@@ -64,7 +72,8 @@ class CpuDevice : public Device {
       return row + kernel.entries_before(functor, row) - kernel.entries_before(functor, 0);
     };
     const Index work = work_before(rows);
-    const Index parts = ThreadsFor(work * std::max<Index>(columns, 8), kLeastValuesPerThread);
+    const Index parts =
+        member.count > 0 ? member.count : ThreadsFor(work * std::max<Index>(columns, 8), kLeastValuesPerThread);
     const auto first_row = [&](Index part) -> Index {
       if (part == 0 || part == parts || kernel.entries_before == nullptr) return rows * part / parts;
       Index row = 0;
@@ -73,6 +82,9 @@ class CpuDevice : public Device {
       }
       return row;
     };
+
+    if (member.count > 0)
+      return kernel.run(functor, first_row(member.number), first_row(member.number + 1), columns, nullptr);
 
     // Each part's sums start on a cache line of their own.
     thread_local Pages scratch;
@@ -99,22 +111,22 @@ class CpuDevice : public Device {
     }
   }
 
-  // A task that would leave the other threads waiting gets the whole team; the rest get a thread each.
+  // Each thread does its rows of the tasks that would leave others waiting, and then takes whole ones of the rest.
   void RunTasks(std::span<const Index> costs, absl::FunctionRef<void(Index)> task) override {
     FlushDenormals();
     const Index total = std::reduce(costs.begin(), costs.end());
-    const Index heavy = total < 2 * kLeastValuesPerThread ? -1 : total / (4 * Index{ThreadCount()});
-    bool any_light = false;
-    for (Index i = 0; i < std::ssize(costs); ++i) {
-      if (costs[i] > heavy) {
-        task(i);
-      } else {
-        any_light = true;
+    const Index threads = ThreadsFor(total, kLeastValuesPerThread);
+    const Index heavy = total / (4 * threads);
+    std::atomic<Index> next = 0;
+    ParallelForPinned(threads, [&](Index number) {
+      member = {number, threads};
+      for (Index i = 0; i < std::ssize(costs); ++i) {
+        if (costs[i] > heavy) task(i);
       }
-    }
-    if (!any_light) return;
-    ParallelFor(std::ssize(costs), [&](Index i) {
-      if (costs[i] <= heavy) task(i);
+      member = {};
+      for (Index i = next++; i < std::ssize(costs); i = next++) {
+        if (costs[i] <= heavy) task(i);
+      }
     });
   }
 
