@@ -27,7 +27,7 @@ CHAIN = [
 
 
 def prepare(folder, layers, variant):
-    """Batches of 60, 60 and 20. The first slice of the second has only empty lists."""
+    """Batches of 60, 60 and 20 make three slices, three and one. A slice has only empty lists."""
     draw = random.Random(1)
     rows = [*draw.choices(TRAINING, k=60), *TRAINING[EMPTY_RECORD] * 35, *draw.choices(TRAINING, k=45)]
     write_tsv(folder / "train.tsv", make_records([(query, *row[1:]) for query, row in enumerate(rows)]))

@@ -185,7 +185,7 @@ class BatchReader::State {
   }
 
   void Prepare(Batch& batch) const {
-    batch.for_slices = options_.for_slices && batch.size >= options_.batch_size;
+    batch.for_slices = options_.for_slices;
     preparer_.Prepare(RandomBits(SeedOf(options_, Draws::kNegatives), batch.next.batches()), batch);
   }
 

@@ -31,7 +31,7 @@ struct ReadOptions {
   std::uint64_t seed = 1;
   Index pass = 0;
   proto::DataPosition start;
-  // Full batches are made `for_slices`. Nor are any made ahead: a thread that did so would hold up its slice.
+  // Batches are made `for_slices`. Nor are any made ahead: a thread that did so would hold up its slice.
   bool for_slices = false;
   // Columns for Batch::kept, by name or position.
   std::vector<std::string> keep;

@@ -49,9 +49,7 @@ Engine::Engine(const Network& network, Fitted fitted, ExecutorOptions options, c
 Engine::~Engine() = default;
 
 std::vector<LayerTime> Engine::LayerTimes() const {
-  std::vector<LayerTime> times = executor_.LayerTimes();
-  if (sliced_) sliced_->AddLayerTimes(times);
-  return times;
+  return sliced_ && sliced_->used() ? sliced_->LayerTimes() : executor_.LayerTimes();
 }
 
 bool Engine::Slices(Index batch_size) const { return sliced_ && sliced_->Suits(batch_size); }

@@ -6,6 +6,11 @@
 #include "trainer/compute/launch.h"
 
 namespace pt {
+namespace {
+
+constexpr Index kLeastExamples = 16;
+
+}  // namespace
 
 SlicedStep::SlicedStep(Engine& engine, InProcessStore& store)
     : engine_(engine), store_(store), spec_(engine.network().spec()) {
@@ -25,7 +30,6 @@ SlicedStep::SlicedStep(Engine& engine, InProcessStore& store)
 }
 
 bool SlicedStep::Suits(Index batch_size) const {
-  constexpr Index kLeastExamples = 16;
   return suits_model_ && ThreadCount() > 1 && batch_size >= kLeastExamples * ThreadCount();
 }
 
@@ -36,8 +40,10 @@ void SlicedStep::Pull(const Batch& batch, Workspace& workspace) {
 
 double SlicedStep::Train(const Batch& batch, Workspace& workspace, Index step, Metrics* metrics) {
   const ReadPlan& plan = engine_.network().plan();
-  while (std::ssize(parts_) < ThreadCount()) parts_.emplace_back(engine_);
-  const Index count = std::ssize(parts_);
+  const Index count = ThreadsFor(batch.size, kLeastExamples);
+  while (std::ssize(parts_) < count) parts_.emplace_back(engine_);
+  // The last batch of a pass may be short.
+  while (std::ssize(parts_) > count) parts_.pop_back();
   ParallelForPinned(count, [&](Index number) {
     Part& part = parts_[number];
     part.Cut(plan, batch, SliceStart(plan, batch, number, count), SliceStart(plan, batch, number + 1, count));
@@ -51,15 +57,6 @@ double SlicedStep::Train(const Batch& batch, Workspace& workspace, Index step, M
     loss += part.executor.Collect(part.batch, *part.device, metrics) * static_cast<double>(part.batch.size);
   SumGradients(batch, workspace);
   return loss / static_cast<double>(batch.size);
-}
-
-void SlicedStep::AddLayerTimes(std::span<LayerTime> times) const {
-  if (parts_.empty()) return;
-  const std::vector<LayerTime> own = parts_[0].executor.LayerTimes();
-  for (size_t i = 0; i < own.size(); ++i) {
-    times[i].forward_seconds += own[i].forward_seconds;
-    times[i].backward_seconds += own[i].backward_seconds;
-  }
 }
 
 void SlicedStep::SumGradients(const Batch& batch, Workspace& workspace) {
@@ -85,12 +82,15 @@ void SlicedStep::SumRows(int weight, Index begin, Index end) const {
   if (begin == end) return;
   Device& device = engine_.device();
   const Matrix band = sums_[weight].Rows(begin, end - begin);
-  Launch(device, band, kernels::Fill{.value = 0, .out = band});
+  const bool sparse = spec_.IsSparse(spec_.weights[weight]);
+  if (sparse) Launch(device, band, kernels::Fill{.value = 0, .out = band});
+  kernels::Sink sum = {band};
   for (const Part& part : parts_) {
     const ConstMatrix gradient = part.workspace.gradients[weight];
     if (!gradient) continue;
-    if (!spec_.IsSparse(spec_.weights[weight])) {
-      Launch(device, band, kernels::Scale{.in = gradient.Rows(begin, band.rows), .factor = 1, .out = {band, band}});
+    if (!sparse) {
+      Launch(device, band, kernels::Scale{.in = gradient.Rows(begin, band.rows), .factor = 1, .out = sum});
+      sum.before = band;
       continue;
     }
     const std::span<const std::int32_t> places = part.places[spec_.weights[weight].table];

@@ -20,8 +20,9 @@ class SlicedStep {
   void Pull(const Batch& batch, Workspace& workspace);
   // As Executor::Train.
   double Train(const Batch& batch, Workspace& workspace, Index step, Metrics* metrics);
-  // Adds the first thread's.
-  void AddLayerTimes(std::span<LayerTime> times) const;
+  bool used() const { return !parts_.empty(); }
+  // The first thread's, once it has been used.
+  std::vector<LayerTime> LayerTimes() const { return parts_[0].executor.LayerTimes(); }
 
  private:
   struct Part : Desk, BatchSlice {
