@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from harness import fields, run, train
+from harness import click_log, fields, run, train
 
 AT_K = ["recall", "precision", "mrr", "ndcg"]
 
@@ -180,3 +180,30 @@ def test_data_without_any_label_is_refused(ranker_model):
 
     assert 'no labels: those of layer "books" are empty in all 2 examples' in test("q1\t\nq2\t\n", 2).stderr
     assert json.loads(test("q1\t\nq2\tnew\n", 0).stdout)["recall@3"] == 0
+
+
+def test_threads_that_take_whole_batches_report_what_one_does(click_model, tmp_path):
+    # Several windows for three threads.
+    data = tmp_path / "many.tsv"
+    header, records = click_log(3001, 7).split("\n", 1)
+    data.write_text(f"{header}\n{records * 70}")
+    flags = "test", f"--model={click_model}", f"--test_data={data}"
+    alone, together, again = (json.loads(run(*flags, f"--trainer_count={count}").stdout) for count in (1, 3, 3))
+    assert alone["examples"] == 3001 * 70
+    assert together == again == pytest.approx(alone, rel=1e-7)
+
+
+def test_a_batch_that_fails_does_not_hold_up_the_threads_behind_it(tmp_path):
+    slots = [{"name": ["x"], "floats": {}}, {"name": ["y"], "label": {}}]
+    layers = [
+        {"name": "z", "input": ["x"], "fc": {"size": 1}},
+        {"name": "out", "input": ["z"], "squared": {"label": "y"}},
+    ]
+    config, data = tmp_path / "model.json", tmp_path / "data.tsv"
+    settings = {"data": {"slots": slots}, "model": {"layers": layers}, "optimizer": {"batch_size": 10, "sgd": {}}}
+    config.write_text(json.dumps(settings))
+    data.write_text("x\ty\n" + "1\t1\n" * 200)
+    train(config, tmp_path / "out", f"--train_data={data}")
+    data.write_text(data.read_text() + "1e30\t1\n" + "1\t1\n" * 2000)
+    result = run("test", f"--model={tmp_path / 'out'}", f"--test_data={data}", "--trainer_count=3", status=1)
+    assert "the loss is not finite" in result.stderr

@@ -1,8 +1,9 @@
 #include "trainer/data/batch_reader.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <glog/logging.h>
 
-#include <functional>
+#include <atomic>
 
 #include "trainer/base/chores.h"
 #include "trainer/base/parallel.h"
@@ -104,20 +105,35 @@ class BatchReader::State {
     return true;
   }
 
-  Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use) {
-    if (!FindExamples()) return 0;
+  Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use,
+                const std::function<void(const Batch&)>& in_order) {
+    if (!FindExamplesOrRefuse()) return 0;
+    const double progress = Progress();
     const Index straddling = HasWholeBatch() ? 0 : 1;
     if (straddling > 0) GatherStraddlingBatch(straddling_);
     std::vector<Index> cuts = {position_.examples()};
     while (straddling + std::ssize(cuts) <= most && HasWholeBatch()) cuts.push_back(PassOverBatch());
+    const Index count = straddling + std::ssize(cuts) - 1;
+    position_.set_batches(position_.batches() + count - straddling);
+    std::atomic<int> turn = 0;
+    const auto await = [&](Index i) {
+      for (int now = turn; in_order && now != i; now = turn) turn.wait(now);
+    };
     const auto make = [&](Index i) {
+      const absl::Cleanup next_turn = [&] {
+        await(i);
+        ++turn;
+        turn.notify_all();
+      };
       thread_local Batch own;
       Batch& batch = i < straddling ? straddling_ : own;
       if (i >= straddling) Gather(cuts[i - straddling], cuts[i - straddling + 1], batch);
       Prepare(batch);
+      batch.progress = progress;
       use(i, batch);
+      await(i);
+      if (in_order) in_order(batch);
     };
-    const Index count = straddling + std::ssize(cuts) - 1;
     if (count < ThreadCount()) {
       for (Index i = 0; i < count; ++i) make(i);
     } else {
@@ -172,13 +188,23 @@ class BatchReader::State {
     return true;
   }
 
+  bool FindExamplesOrRefuse() {
+    if (FindExamples()) return true;
+    if (position_.batches() == 0 && options_.purpose != Purpose::kInfer && !in_lane_) RefuseEmptyPass();
+    return false;
+  }
+
+  double Progress() const {
+    return windows_.Progress(static_cast<double>(position_.examples()) / static_cast<double>(order_.size()));
+  }
+
   Batch& AddBatch() {
     if (made_ == std::ssize(batches_)) batches_.emplace_back();
     return batches_[made_++];
   }
 
   Batch& StartBatch(Batch& batch) {
-    batch.progress = windows_.Progress(static_cast<double>(position_.examples()) / static_cast<double>(order_.size()));
+    batch.progress = Progress();
     batch.combined.first = options_.share.rank * options_.batch_size;
     position_.set_batches(position_.batches() + 1);
     return batch;
@@ -250,10 +276,7 @@ class BatchReader::State {
   void TakeBatches() {
     ready_count_ = handed_out_ = 0;
     if (!making_.started()) {
-      if (!FindExamples()) {
-        if (position_.batches() == 0 && options_.purpose != Purpose::kInfer && !in_lane_) RefuseEmptyPass();
-        return;
-      }
+      if (!FindExamplesOrRefuse()) return;
       StartBatches();
     }
     making_.started() ? making_.Finish() : Prepare(GatherStraddlingBatch(AddBatch()));
@@ -343,7 +366,8 @@ class BatchReader::Lanes {
 };
 
 BatchReader::BatchReader(const proto::DataConfig& config, const ReadPlan& plan, const Fitted& fitted,
-                         const Input& input, ReadOptions options) {
+                         const Input& input, ReadOptions options)
+    : batch_size_(options.batch_size) {
   if (ReadsInLanes(input, options)) {
     lanes_ = std::make_unique<Lanes>(config, plan, fitted, input, options);
   } else {
@@ -356,8 +380,9 @@ BatchReader::~BatchReader() = default;
 
 bool BatchReader::Next(Batch& batch) { return state_ ? state_->Next(batch) : lanes_->Next(batch); }
 
-Index BatchReader::UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use) {
-  return state_->UseNext(most, use);
+Index BatchReader::UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use,
+                           const std::function<void(const Batch&)>& in_order) {
+  return state_->UseNext(most, use, in_order);
 }
 
 bool BatchReader::Repeat() { return state_ && state_->Repeat(); }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <optional>
 
 #include "trainer/base/random.h"
 #include "trainer/model/class_ranker.h"
@@ -45,6 +46,7 @@ class Executor::State {
         values_(graph.nodes.size()),
         losses_(graph.nodes.size()),
         scores_(graph.nodes.size()),
+        tops_(graph.nodes.size()),
         records_before_(graph.nodes.size()),
         times_(graph.nodes.size()) {
     options_.bf16 = options.bf16 && device.has_bf16();
@@ -65,18 +67,23 @@ class Executor::State {
 
   double Collect(const Batch& batch, Device& reader, Metrics* metrics) {
     const double loss = TotalLoss(batch, reader);
-    if (metrics != nullptr) Observe(batch, reader, loss, nullptr, *metrics);
+    if (metrics != nullptr) Observe(batch, reader, loss, *metrics);
     return loss / static_cast<double>(batch.size);
   }
 
   void ForgetClasses() { rankers_.clear(); }
   Device& device() const { return tape_.device(); }
 
-  void Evaluate(const Batch& batch, const Workspace& workspace, ParameterStore& store, Metrics& metrics) {
+  void Score(const Batch& batch, const Workspace& workspace, ParameterStore& store, const Metrics& metrics) {
     tape_.Begin({});
     Pass pass(tape_, graph_.spec, fitted_, batch, workspace, 0);
     Forward(pass, for_losses_, true);
-    Observe(batch, device(), TotalLoss(batch, device()), &store, metrics);
+    // Ranking needs finite scores.
+    TotalLoss(batch, device());
+    for (const int node : graph_.losses) {
+      if (const Index k = metrics.RankDepth(node); k > 0)
+        tops_[node] = Ranker(node, store).Top(tape_, values_[node], k);
+    }
   }
 
   const std::vector<Prediction>& Predict(const Batch& batch, const Workspace& workspace, ParameterStore& store,
@@ -121,6 +128,7 @@ class Executor::State {
       const GraphNode& node = graph_.nodes[i];
       records_before_[i] = tape_.records();
       values_[i] = losses_[i] = nullptr;
+      tops_[i].reset();
       if (!needed[i]) continue;
       Timed(times_[i].forward_seconds, [&] {
         values_[i] = !node.layer             ? pass.Floats(node.slots[0], node.shape.width)
@@ -202,7 +210,7 @@ class Executor::State {
       Timed(times_[i].backward_seconds, [&] { tape_.Backward(records_before_[i]); });
   }
 
-  void Observe(const Batch& batch, Device& reader, double loss, ParameterStore* store, Metrics& metrics) {
+  void Observe(const Batch& batch, Device& reader, double loss, Metrics& metrics) {
     metrics.ObserveLoss(batch, loss);
     for (const int node : graph_.losses) {
       const LossLayer& layer = *graph_.nodes[node].loss;
@@ -210,8 +218,8 @@ class Executor::State {
       if (layer.label_slot() >= 0) {
         outcome.scores = tape_.Download(scores_[node]->value, reader);
         outcome.labels = batch.slots[layer.label_slot()].floats;
-      } else if (store != nullptr && metrics.RankDepth(node) > 0) {
-        outcome.top = Ranker(node, *store).Top(tape_, values_[node], metrics.RankDepth(node));
+      } else if (tops_[node]) {
+        outcome.top = *tops_[node];
         outcome.label_ids = &batch.lookups[layer.classes().label_lookup];
         outcome.classes = batch.tables[layer.classes().table].classes;
       } else {
@@ -274,6 +282,7 @@ class Executor::State {
   std::vector<Value> values_;
   std::vector<Value> losses_;
   std::vector<Value> scores_;
+  std::vector<std::optional<MatrixOf<const Ranked>>> tops_;
   std::vector<size_t> records_before_;
   std::vector<LayerTime> times_;
   std::map<int, ClassRanker> rankers_;
@@ -298,8 +307,8 @@ double Executor::Collect(const Batch& batch, Device& reader, Metrics* metrics) {
 
 void Executor::ForgetClasses() { state_->ForgetClasses(); }
 
-void Executor::Evaluate(const Batch& batch, const Workspace& workspace, ParameterStore& store, Metrics& metrics) {
-  state_->Evaluate(batch, workspace, store, metrics);
+void Executor::Score(const Batch& batch, const Workspace& workspace, ParameterStore& store, const Metrics& metrics) {
+  state_->Score(batch, workspace, store, metrics);
 }
 
 const std::vector<Prediction>& Executor::Predict(const Batch& batch, const Workspace& workspace, ParameterStore& store,

@@ -58,7 +58,8 @@ class Executor {
   double Collect(const Batch& batch, Device& reader, Metrics* metrics);
 
   // These two rank classes from rows that they read from `store` once and keep until Train or ForgetClasses.
-  void Evaluate(const Batch& batch, const Workspace& workspace, ParameterStore& store, Metrics& metrics);
+  // Score is the first half of testing a batch for those metrics, and Collect the second.
+  void Score(const Batch& batch, const Workspace& workspace, ParameterStore& store, const Metrics& metrics);
   const std::vector<Prediction>& Predict(const Batch& batch, const Workspace& workspace, ParameterStore& store,
                                          const Query& query);
 

@@ -79,7 +79,8 @@ void Engine::PushNothing(const UpdateStep& update) {
 
 void Engine::Evaluate(const Batch& batch, Metrics& metrics) {
   store().Pull(batch.tables, Access::kRead, workspace_);
-  executor_.Evaluate(batch, workspace_, store(), metrics);
+  executor_.Score(batch, workspace_, store(), metrics);
+  executor_.Collect(batch, *device_, &metrics);
 }
 
 const std::vector<Prediction>& Engine::Predict(const Batch& batch, const Query& query) {

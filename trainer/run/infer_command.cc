@@ -1,7 +1,3 @@
-#include <map>
-#include <mutex>
-#include <thread>
-
 #include "trainer/base/parallel.h"
 #include "trainer/checkpoint/text_output.h"
 #include "trainer/run/candidates.h"
@@ -49,14 +45,9 @@ void AnswerInTurn(const Scorer& scorer, Engine& engine, const Query& query, Cand
 void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, BatchReader& reader,
                       UnknownIds& unknown) {
   std::vector<std::string> answers(ThreadCount());
-  std::mutex mutex;
-  std::map<std::thread::id, Desk> desks;
-  const auto own_desk = [&]() -> Desk& {
-    const std::lock_guard lock(mutex);
-    return desks.try_emplace(std::this_thread::get_id(), engine).first->second;
-  };
+  Desks desks(engine);
   const auto answer = [&](Index place, Batch& batch) {
-    Desk& desk = own_desk();
+    Desk& desk = desks.Own();
     scorer.FindClasses(batch);
     engine.store().Pull(batch.tables, Access::kRead, desk.workspace);
     const std::vector<Prediction>& predictions = desk.executor.Predict(batch, desk.workspace, engine.store(), query);
