@@ -25,8 +25,8 @@ def pairs(numbers):
     return "query\tbook\n" + "".join(f"q{number}\tb{number}\n" for number in numbers)
 
 
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (LIMIT, LIMIT))
+def limit_memory(limit=LIMIT):
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +82,16 @@ def test_long_answers_are_not_held_for_many_batches_at_once(tmp_path):
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, preexec_fn=limit_memory) as process:
         assert [line.count(b"\t") for line in process.stdout] == [2999] * 4200
     assert process.returncode == 0
+
+
+def test_threads_do_not_each_take_a_batch_that_needs_much_memory(tmp_path):
+    # A batch's values take 80 MB, and so those of 16 would pass the limit.
+    (tmp_path / "train.tsv").write_text(pairs(number % 3 for number in range(17000)))
+    wide = 'layers { name: "wide" input: "embed" fc { size: 40000 } } layers { name: "books" input: "wide" softmax {'
+    config = CONFIG.replace("size: 256", "size: 2").replace('layers { name: "books" input: "embed" nce {', wide)
+    (tmp_path / "model.pbtxt").write_text(config.replace("negatives: 1 } init { normal: 1 }", "}"))
+    train(tmp_path / "model.pbtxt", tmp_path / "out", "--train_data=-", stdin=pairs(range(3)))
+    flags = f"--model={tmp_path / 'out'}", "--trainer_count=16"
+    limited = {"preexec_fn": lambda: limit_memory(6 * LIMIT)}
+    assert json.loads(run("test", *flags, f"--test_data={tmp_path}/train.tsv", **limited).stdout)["examples"] == 17000
+    assert len(fields(run("infer", *flags, f"--input={tmp_path}/train.tsv", **limited).stdout)) == 17000

@@ -80,6 +80,21 @@ def test_a_signal_saves_and_the_same_command_goes_on(clicks, long_run, out, tmp_
     assert checkpoints(out) == ["pass-00000", "pass-00001"]
 
 
+def test_a_test_that_a_signal_cuts_short_is_made_on_resuming(clicks, out, tmp_path):
+    # The unread log holds the run, as above.
+    flags = ["--num_passes=1", "--set=log_period=1", "--set=test_period=1", "--set=optimizer.batch_size=4"]
+    with training(clicks, out, *flags) as process:
+        read_until(process, "Batch=1 ")
+        process.send_signal(signal.SIGINT)
+        assert "stopped by SIGINT" in process.stderr.read()
+    (saved,) = checkpoints(out)
+    assert "owes_test: true" in (out / saved / "training/state.pbtxt").read_text()
+    train(clicks, out, *flags)
+    train(clicks, tmp_path / "alone", *flags)
+    assert without_times(out) == without_times(tmp_path / "alone")
+    assert contents(out / "pass-00000") == contents(tmp_path / "alone/pass-00000")
+
+
 @pytest.mark.parametrize(
     "method", ["sgd", "momentum", "adagrad", "rowwise_adagrad", "rmsprop", "adam", "adamw", "ftrl"]
 )

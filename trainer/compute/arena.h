@@ -19,6 +19,8 @@ class Arena {
   // Those bytes, which it gave out, may be given out again. They are likely to be in a cache, where fresh ones are not.
   void Recycle(void* memory, size_t bytes);
   void Reset();
+  // Since the last Reset.
+  size_t used() const { return used_in_step_; }
 
  private:
   size_t SteadySize(size_t bytes);

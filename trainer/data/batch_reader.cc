@@ -366,8 +366,7 @@ class BatchReader::Lanes {
 };
 
 BatchReader::BatchReader(const proto::DataConfig& config, const ReadPlan& plan, const Fitted& fitted,
-                         const Input& input, ReadOptions options)
-    : batch_size_(options.batch_size) {
+                         const Input& input, ReadOptions options) {
   if (ReadsInLanes(input, options)) {
     lanes_ = std::make_unique<Lanes>(config, plan, fitted, input, options);
   } else {

@@ -51,24 +51,22 @@ class BatchReader {
   // Swaps the next batch into `batch`, whose memory is used again. False at the end. Bad data is a UserError.
   bool Next(Batch& batch);
 
-  // In place of Next, without a share or negatives: makes up to `most` batches, and gives each with its place among
-  // them to `use`, on the thread that has it in its cache. If there are too few for the team, they take turns on the
-  // calling thread. Each then goes, on the same thread, to any `in_order`, which takes one at a time. Returns how many
-  // there were, which is 0 at the end.
+  // Before any call of Next, and without a share or negatives: makes up to `most` batches, and gives each with its
+  // place among them to `use`, on the thread that has it in its cache. If there are too few for the team, they take
+  // turns on the calling thread. Each then goes, on the same thread, to any `in_order`, which takes one at a time.
+  // Returns how many there were, which is 0 at the end.
   Index UseNext(Index most, absl::FunctionRef<void(Index, Batch&)> use,
                 const std::function<void(const Batch&)>& in_order = {});
 
   // Once Next has returned false: begins the following pass, as a new reader would. False, with nothing done, unless
   // the input is small enough to be still parsed.
   bool Repeat();
-  Index batch_size() const { return batch_size_; }
   // Malformed records passed over so far in this pass.
   Index skipped() const;
 
  private:
   class State;
   class Lanes;
-  Index batch_size_;
   // One of these is set.
   std::unique_ptr<State> state_;
   std::unique_ptr<Lanes> lanes_;

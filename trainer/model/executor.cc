@@ -72,17 +72,19 @@ class Executor::State {
   }
 
   void ForgetClasses() { rankers_.clear(); }
+  size_t bytes() const { return tape_.bytes(); }
   Device& device() const { return tape_.device(); }
 
   void Score(const Batch& batch, const Workspace& workspace, ParameterStore& store, const Metrics& metrics) {
     tape_.Begin({});
     Pass pass(tape_, graph_.spec, fitted_, batch, workspace, 0);
     Forward(pass, for_losses_, true);
-    // Ranking needs finite scores.
-    TotalLoss(batch, device());
     for (const int node : graph_.losses) {
-      if (const Index k = metrics.RankDepth(node); k > 0)
-        tops_[node] = Ranker(node, store).Top(tape_, values_[node], k);
+      const Index depth = metrics.RankDepth(node);
+      if (depth == 0) continue;
+      // It throws unless the scores are finite, as ranking needs.
+      TotalLoss(batch, device());
+      tops_[node] = Ranker(node, store).Top(tape_, values_[node], depth);
     }
   }
 
@@ -315,6 +317,8 @@ const std::vector<Prediction>& Executor::Predict(const Batch& batch, const Works
                                                  const Query& query) {
   return state_->Predict(batch, workspace, store, query);
 }
+
+size_t Executor::bytes() const { return state_->bytes(); }
 
 std::vector<LayerTime> Executor::LayerTimes() const { return state_->LayerTimes(); }
 

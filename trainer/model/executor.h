@@ -65,6 +65,8 @@ class Executor {
 
   void ForgetClasses();
 
+  // The memory that the last batch's values took.
+  size_t bytes() const;
   // Totals over the calls of Train, if the options ask for them.
   std::vector<LayerTime> LayerTimes() const;
 

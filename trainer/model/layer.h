@@ -25,7 +25,7 @@ class Layer {
   virtual ~Layer() = default;
 
   virtual Value Forward(Pass& pass, Inputs inputs) const = 0;
-  // Whether, in training, an example's result depends on the other examples of its batch.
+  // Whether, in training, an example's result depends on the other examples of its batch, beyond those of its query.
   virtual bool mixes_examples() const { return false; }
   // Whether it does nothing with a lone input but take its product with a weight.
   virtual bool only_multiplies() const { return false; }

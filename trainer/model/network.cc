@@ -147,21 +147,9 @@ std::vector<LayerInfo> Network::Describe() const {
 }
 
 bool Network::MixesExamples() const {
-  return std::ranges::any_of(graph_->nodes,
-                             [](const GraphNode& node) { return node.layer && node.layer->mixes_examples(); });
-}
-
-Index Network::AnswerSize(const Query& query, const Fitted& fitted) const {
-  constexpr Index kUsualSteps = 64;
-  if (query.top_k > 0) return query.top_k;
-  Index size = 0;
-  for (const int target : graph_->Resolve(query)) {
-    const GraphNode& node = graph_->nodes[target];
-    const bool every_class = node.loss != nullptr && node.loss->has_classes() && node.loss->classes().sampler < 0;
-    size += every_class ? fitted.vocabularies[node.loss->classes().table].size()
-                        : node.shape.width * (node.shape.sequence() ? kUsualSteps : 1);
-  }
-  return size;
+  return graph_->plan.needs_groups || std::ranges::any_of(graph_->nodes, [](const GraphNode& node) {
+           return node.layer && node.layer->mixes_examples();
+         });
 }
 
 const proto::Match& Network::MatchFor(const Query& query) const {

@@ -44,15 +44,13 @@ class Network {
   const Schema& schema() const;
   const ModelSpec& spec() const;
   std::vector<LayerInfo> Describe() const;
-  // Whether, in training, an example's loss depends on the other examples of its batch.
+  // Whether, in training, an example's loss or metrics depend on the other examples of its batch.
   bool MixesExamples() const;
 
   // For fitting, training and testing.
   const ReadPlan& plan() const;
   // The same, with only the slots that the query needs and no negatives. Throws UserError if it cannot be answered.
   ReadPlan PlanFor(const Query& query) const;
-  // About how many numbers answer it for one example.
-  Index AnswerSize(const Query& query, const Fitted& fitted) const;
   // The settings of the one layer that the query asks for. Throws UserError unless that is a match layer.
   const proto::Match& MatchFor(const Query& query) const;
 

@@ -46,6 +46,9 @@ class Tape {
   bool training() const { return mode_.training; }
   bool bf16() const { return mode_.bf16; }
 
+  // Of the device's memory, since Begin.
+  size_t bytes() const { return memory_.used(); }
+
   // On the device, with any contents.
   template <typename T = float>
   MatrixOf<T> New(Index rows, Index columns) {

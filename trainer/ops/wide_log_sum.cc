@@ -17,13 +17,14 @@ struct WideLogSum {
   Value y;
   Tiles tiles;
   MatrixOf<T> class_operand;
-  // Tile after tile.
+  // Tile after tile, or if no gradient will need them, one tile for each lane.
   T* exponentials;
   // A row for each tile.
   Matrix mosts;
 
-  MatrixOf<T> Exponentials(const Tiles::Tile& tile) const {
-    return AsMatrix(exponentials + tile.first * x->rows(), x->rows(), tile.size);
+  MatrixOf<T> Exponentials(const Tiles::Tile& tile, Index lane) const {
+    return AsMatrix(exponentials + (y->needs_gradient ? tile.first : lane * tiles.size()) * x->rows(), x->rows(),
+                    tile.size);
   }
 
   void Forward(Tape& tape, const Exclusion& exclusion) const {
@@ -46,7 +47,7 @@ struct WideLogSum {
         Launch(device, scores,
                kernels::RowExp<T>{.in = scores,
                                   .most = most,
-                                  .out = Exponentials(tile),
+                                  .out = Exponentials(tile, lane),
                                   .totals = AsMatrix(totals.Row(tile.number), rows, 1)});
       });
     });
@@ -72,7 +73,7 @@ struct WideLogSum {
     device.RunLanes([&](Index lane) {
       const auto own = [&](auto blocks) { return blocks.Rows(lane * rows, rows); };
       tiles.ForLane(lane, [&](const Tiles::Tile& tile) {
-        const MatrixOf<T> e = Exponentials(tile);
+        const MatrixOf<T> e = Exponentials(tile, lane);
         float* factor = factors.Row(tile.number);
         if (x->needs_gradient) {
           device.Product(e, class_operand.Rows(tile.first, tile.size), own(of_tile), false);
@@ -98,14 +99,10 @@ template <typename T>
 Value RecordWideLogSum(Tape& tape, Value x, Value classes, Value bias, const Exclusion& exclusion,
                        MatrixOf<T> class_operand) {
   const Tiles tiles(tape.device(), x->rows(), classes->rows());
-  const WideLogSum<T> sum{x,
-                          classes,
-                          bias,
-                          tape.Result(x->rows(), 1, {x, classes, bias}),
-                          tiles,
-                          class_operand,
-                          tape.New<T>(x->rows(), classes->rows()).data,
-                          tape.New(tiles.count(), x->rows())};
+  Value y = tape.Result(x->rows(), 1, {x, classes, bias});
+  const Index kept = y->needs_gradient ? classes->rows() : tiles.lanes() * tiles.size();
+  const WideLogSum<T> sum{
+      x, classes, bias, y, tiles, class_operand, tape.New<T>(x->rows(), kept).data, tape.New(tiles.count(), x->rows())};
   sum.Forward(tape, exclusion);
   tape.OnBackward(sum.y, [sum, &tape] { sum.Backward(tape); });
   return sum.y;

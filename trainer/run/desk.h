@@ -18,18 +18,26 @@ struct Desk {
   Workspace workspace;
 };
 
-// A desk for each thread that asks.
+// A desk for each thread that asks. The thread that makes them goes on using the engine's memory.
 class Desks {
  public:
+  struct Own {
+    Executor& executor;
+    Workspace& workspace;
+  };
+
   explicit Desks(Engine& engine) : engine_(engine) {}
 
-  Desk& Own() {
+  Own Take() {
+    if (std::this_thread::get_id() == maker_) return {engine_.executor(), engine_.workspace()};
     const std::lock_guard lock(mutex_);
-    return desks_.try_emplace(std::this_thread::get_id(), engine_).first->second;
+    Desk& desk = desks_.try_emplace(std::this_thread::get_id(), engine_).first->second;
+    return {desk.executor, desk.workspace};
   }
 
  private:
   Engine& engine_;
+  std::thread::id maker_ = std::this_thread::get_id();
   std::mutex mutex_;
   std::map<std::thread::id, Desk> desks_;
 };

@@ -11,44 +11,56 @@
 namespace pt {
 namespace {
 
-// On the engine's device, with the whole team.
-void EvaluateInTurn(Engine& engine, BatchReader& reader, Metrics& metrics, UnknownIds* unknown, ProgressBar& bar) {
-  for (Batch batch; reader.Next(batch);) {
-    ThrowIfStopRequested();
-    if (batch.size == 0) continue;
-    bar.Show("Testing", batch.progress);
-    engine.Evaluate(batch, metrics);
-    if (unknown != nullptr) unknown->Count(batch, engine.workspace());
-  }
-}
+class Tester {
+ public:
+  Tester(Engine& engine, Metrics& metrics, UnknownIds* unknown)
+      : engine_(engine), metrics_(metrics), unknown_(unknown), bar_(engine.cluster().crew().first()) {}
 
-// Gives each thread whole batches. They join the metrics in order, so the result does not depend on who took which.
-void EvaluateSideBySide(Engine& engine, BatchReader& reader, Metrics& metrics, UnknownIds* unknown, ProgressBar& bar) {
-  Desks desks(engine);
-  const auto score = [&](Index /*place*/, const Batch& batch) {
-    ThrowIfStopRequested();
-    Desk& desk = desks.Own();
-    engine.store().Pull(batch.tables, Access::kRead, desk.workspace);
-    desk.executor.Score(batch, desk.workspace, engine.store(), metrics);
-    if (unknown != nullptr) unknown->Count(batch, desk.workspace);
-  };
-  const auto collect = [&](const Batch& batch) {
-    Desk& desk = desks.Own();
-    desk.executor.Collect(batch, *desk.device, &metrics);
-    bar.Show("Testing", batch.progress);
-  };
-  constexpr Index kBatchesEach = 16;
-  while (reader.UseNext(kBatchesEach * ThreadCount(), score, collect) > 0) {
+  void TestAll(BatchReader& reader) {
+    // Sampled classes are ranked from a copy of their rows, which is too large to have for each thread.
+    if (ThreadCount() > 1 && engine_.device().is_host() && engine_.store().is_local() &&
+        engine_.network().plan().samplers.empty()) {
+      reader.UseNext(1, [&](Index /*place*/, const Batch& batch) { TestWithTeam(batch); });
+      // A larger batch divides well among threads, and a copy for each would cost more memory than it saves time.
+      constexpr size_t kMostBytes = size_t{8} << 20;
+      if (engine_.executor().bytes() <= kMostBytes) return TestSideBySide(reader);
+    }
+    for (Batch batch; reader.Next(batch);) TestWithTeam(batch);
   }
-}
 
-bool SuitsSideBySide(Engine& engine, Index batch_size) {
-  // Larger batches divide well among threads, and would take more memory than they save time.
-  constexpr Index kMostExamples = 512;
-  // Sampled classes are ranked from a copy of their rows, which is too large to have for each thread.
-  return batch_size <= kMostExamples && engine.network().plan().samplers.empty() && engine.device().is_host() &&
-         engine.store().is_local();
-}
+ private:
+  void TestWithTeam(const Batch& batch) {
+    ThrowIfStopRequested();
+    if (batch.size == 0) return;
+    bar_.Show("Testing", batch.progress);
+    engine_.Evaluate(batch, metrics_);
+    if (unknown_ != nullptr) unknown_->Count(batch, engine_.workspace());
+  }
+
+  // Gives each thread whole batches. They join the metrics in order, so the result does not depend on who took which.
+  void TestSideBySide(BatchReader& reader) {
+    Desks desks(engine_);
+    const auto score = [&](Index /*place*/, const Batch& batch) {
+      ThrowIfStopRequested();
+      const Desks::Own desk = desks.Take();
+      engine_.store().Pull(batch.tables, Access::kRead, desk.workspace);
+      desk.executor.Score(batch, desk.workspace, engine_.store(), metrics_);
+      if (unknown_ != nullptr) unknown_->Count(batch, desk.workspace);
+    };
+    const auto collect = [&](const Batch& batch) {
+      desks.Take().executor.Collect(batch, engine_.device(), &metrics_);
+      bar_.Show("Testing", batch.progress);
+    };
+    constexpr Index kBatchesEach = 16;
+    while (reader.UseNext(kBatchesEach * ThreadCount(), score, collect) > 0) {
+    }
+  }
+
+  Engine& engine_;
+  Metrics& metrics_;
+  UnknownIds* unknown_;
+  ProgressBar bar_;
+};
 
 }  // namespace
 
@@ -65,9 +77,7 @@ Evaluation Merged(Crew& crew, Metrics& metrics) {
 
 Evaluation EvaluateAll(Engine& engine, BatchReader& reader, UnknownIds* unknown) {
   Metrics metrics(engine.network(), Metrics::Scope::kAll);
-  ProgressBar bar(engine.cluster().crew().first());
-  (SuitsSideBySide(engine, reader.batch_size()) ? EvaluateSideBySide : EvaluateInTurn)(engine, reader, metrics, unknown,
-                                                                                       bar);
+  Tester(engine, metrics, unknown).TestAll(reader);
   LogSkippedRecords(engine.cluster().crew(), reader);
   Evaluation evaluation = Merged(engine.cluster().crew(), metrics);
   if (evaluation.examples == 0) throw UserError("the test data has no examples.");

@@ -26,20 +26,32 @@ void AppendAnswer(const Batch& batch, const std::vector<Prediction>& predictions
 }
 
 // On the engine's device, with the whole team. With `candidates`, those are ranked in place of the query.
-void AnswerInTurn(const Scorer& scorer, Engine& engine, const Query& query, Candidates* candidates, BatchReader& reader,
-                  UnknownIds& unknown) {
-  LineWriter lines;
-  for (Batch batch; reader.Next(batch);) {
-    scorer.FindClasses(batch);
-    const auto& predictions = candidates != nullptr ? candidates->Rank(batch) : engine.Predict(batch, query);
-    unknown.Count(batch, engine.workspace());
-    scorer.ThrowIfWrittenTo();
+class TeamAnswers {
+ public:
+  TeamAnswers(const Scorer& scorer, Engine& engine, const Query& query, Candidates* candidates, UnknownIds& unknown)
+      : scorer_(scorer), engine_(engine), query_(query), candidates_(candidates), unknown_(unknown) {}
+
+  // Returns how many numbers it wrote.
+  Index Write(Batch& batch) {
+    scorer_.FindClasses(batch);
+    const auto& predictions = candidates_ != nullptr ? candidates_->Rank(batch) : engine_.Predict(batch, query_);
+    unknown_.Count(batch, engine_.workspace());
+    scorer_.ThrowIfWrittenTo();
     Index values = 0;
     for (const Prediction& prediction : predictions) values += prediction.offsets[batch.size];
     const auto append = [&](Index example, std::string& out) { AppendAnswer(batch, predictions, example, out); };
-    lines.Write(batch.size, values, append, WriteStandardOutput);
+    lines_.Write(batch.size, values, append, WriteStandardOutput);
+    return values;
   }
-}
+
+ private:
+  const Scorer& scorer_;
+  Engine& engine_;
+  const Query& query_;
+  Candidates* candidates_;
+  UnknownIds& unknown_;
+  LineWriter lines_;
+};
 
 // Gives each thread whole batches, so that none waits at a barrier and a batch stays in one core's cache.
 void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, BatchReader& reader,
@@ -47,7 +59,7 @@ void AnswerSideBySide(const Scorer& scorer, Engine& engine, const Query& query, 
   std::vector<std::string> answers(ThreadCount());
   Desks desks(engine);
   const auto answer = [&](Index place, Batch& batch) {
-    Desk& desk = desks.Own();
+    const Desks::Own desk = desks.Take();
     scorer.FindClasses(batch);
     engine.store().Pull(batch.tables, Access::kRead, desk.workspace);
     const std::vector<Prediction>& predictions = desk.executor.Predict(batch, desk.workspace, engine.store(), query);
@@ -100,12 +112,21 @@ void RunInfer(const ScoringOptions& options, const Query& query, const std::vect
   BatchReader reader = scorer.ReadRecords(
       plan, input, keep, whole_batches ? std::optional(OneThreadsBatch(scorer.network(), query)) : std::nullopt);
   UnknownIds unknown(plan);
-  // Longer answers are too much to hold for many batches at once.
-  constexpr Index kMostValues = 256;
-  if (whole_batches && scorer.network().AnswerSize(query, engine.fitted()) <= kMostValues) {
+  TeamAnswers team(scorer, engine, query, candidates.get(), unknown);
+  bool small = false;
+  if (whole_batches) {
+    // The first batch shows whether every thread can afford one.
+    reader.UseNext(1, [&](Index /*place*/, Batch& batch) {
+      constexpr Index kMostValues = 256;
+      constexpr Index kMostBytes = Index{32} << 20;
+      small =
+          team.Write(batch) <= kMostValues * batch.size && static_cast<Index>(engine.executor().bytes()) <= kMostBytes;
+    });
+  }
+  if (small) {
     AnswerSideBySide(scorer, engine, query, reader, unknown);
   } else {
-    AnswerInTurn(scorer, engine, query, candidates.get(), reader, unknown);
+    for (Batch batch; reader.Next(batch);) team.Write(batch);
   }
   unknown.Log(scorer.network().schema());
 }

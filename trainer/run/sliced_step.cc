@@ -23,10 +23,15 @@ SlicedStep::SlicedStep(Engine& engine, InProcessStore& store)
     ++matrices;
     values += store.view(w).values.size();
   }
+  // So it does with the negatives that the batch shares.
+  const ReadPlan& plan = engine.network().plan();
+  for (const SamplerPlan& sampler : plan.samplers) {
+    for (const int w : spec_.tables[plan.lookups[sampler.label_lookup].table].weights)
+      values += sampler.group_size == 0 ? sampler.negatives * spec_.weights[w].width : 0;
+  }
   // Matrices mean a chain of kernels. Tables go side by side as it is, and each costs a cut and a sum.
   const Index tables = std::ssize(spec_.weights) - matrices;
-  suits_model_ = !engine.network().MixesExamples() && !engine.network().plan().needs_groups && values <= kMostValues &&
-                 matrices > tables + 1;
+  suits_model_ = !engine.network().MixesExamples() && values <= kMostValues && matrices > tables + 1;
 }
 
 bool SlicedStep::Suits(Index batch_size) const {

@@ -1,3 +1,5 @@
+#include <glog/logging.h>
+
 #include "trainer/run/commands.h"
 #include "trainer/run/start.h"
 #include "trainer/run/text_table.h"
@@ -48,8 +50,9 @@ void RunTime(const proto::TrainerConfig& config, Index steps) {
   LogSetup(job, *engine);
 
   Metrics metrics(job.network(), Metrics::Scope::kTraining);
-  BatchReader reader =
-      job.ReadTraining(engine->fitted(), {.for_slices = engine->Slices(config.optimizer().batch_size())});
+  const bool slices = engine->Slices(config.optimizer().batch_size());
+  LOG_IF(INFO, slices) << "Each thread takes a slice of every batch. The layers' times are of the first.";
+  BatchReader reader = job.ReadTraining(engine->fitted(), {.for_slices = slices});
   Batch batch;
   ReadFirstBatch(reader, "training", batch);
   for (bool more = true; more; more = state.step() != steps && reader.Next(batch)) {

@@ -37,6 +37,7 @@ Trainer::Trainer(const Job& job, Engine& engine, SaveDirectory* directory, proto
 
 void Trainer::TrainPass() {
   crew_.Together(ThrowIfStopRequested);
+  TestIfOwed();
   if (!reader_) {
     reader_.emplace(job_.ReadTraining(engine_.fitted(),
                                       {.pass = state_.pass(), .start = state_.position(), .for_slices = slices_}));
@@ -117,8 +118,14 @@ void Trainer::CountSteps(absl::FunctionRef<Finished()> work) {
 void Trainer::BetweenSteps() {
   const auto due = [](std::uint64_t count, std::uint64_t period) { return period > 0 && count % period == 0; };
   if (due(state_.batch(), config_.log_period())) SavingOnFailure([&] { ReportTraining(/*end_of_pass=*/false); });
-  if (due(state_.step(), config_.test_period())) SavingOnFailure([&] { Test(); });
+  if (due(state_.step(), config_.test_period())) state_.set_owes_test(true);
+  TestIfOwed();
   if (policy_.Due(state_.step(), lockstep_.seconds())) Save();
+}
+
+void Trainer::TestIfOwed() {
+  if (state_.owes_test() && job_.has_test_data()) SavingOnFailure([&] { Test(); });
+  state_.clear_owes_test();
 }
 
 void Trainer::EndPass() {

@@ -25,6 +25,7 @@ class Trainer {
   // Counts the loss of the steps that `work` ends, and tells which step a failure belongs to.
   void CountSteps(absl::FunctionRef<Finished()> work);
   void BetweenSteps();
+  void TestIfOwed();
   void EndPass();
   void ReportTraining(bool end_of_pass);
   Evaluation Test();

@@ -62,8 +62,6 @@ class RankingLoss : public LabelledLoss {
     builder.plan().needs_groups = true;
   }
 
-  bool mixes_examples() const override { return true; }
-
   Value Loss(Pass& pass, Value scores) const override {
     Tape& tape = pass.tape();
     const Batch& batch = pass.batch();
