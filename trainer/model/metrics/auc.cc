@@ -9,8 +9,7 @@ namespace pt {
 namespace {
 
 // The weight of the examples at one score. A label between 0 and 1 counts for both sides.
-struct Tally {
-  double score = 0;
+struct Weights {
   double positive = 0;
   double negative = 0;
 
@@ -21,13 +20,17 @@ struct Tally {
   }
 };
 
+struct Tally : Weights {
+  float score = 0;
+};
+
 // The chance that a positive outscores a negative, with ties as a half. NaN without both.
 double AreaUnderCurve(std::vector<Tally>& tallies) {
   std::ranges::sort(tallies, {}, &Tally::score);
-  Tally below;
+  Weights below;
   double area = 0;
   for (auto first = tallies.begin(); first != tallies.end();) {
-    Tally tied = {first->score};
+    Tally tied = {{}, first->score};
     for (; first != tallies.end() && !(first->score > tied.score); ++first) {
       tied.positive += first->positive;
       tied.negative += first->negative;
@@ -52,35 +55,32 @@ class Auc : public Metric {
   double Value() const override {
     std::vector<Tally> tallies;
     tallies.reserve(tallies_.size());
-    for (const auto& [bits, tally] : tallies_) tallies.push_back(tally);
+    for (const auto& [bits, weights] : tallies_) tallies.push_back({weights, std::bit_cast<float>(bits)});
     return AreaUnderCurve(tallies);
   }
 
   std::vector<double> Totals() const override {
     std::vector<double> totals;
-    for (const auto& [bits, tally] : tallies_)
-      totals.insert(totals.end(), {tally.score, tally.positive, tally.negative});
+    for (const auto& [bits, weights] : tallies_)
+      totals.insert(totals.end(), {std::bit_cast<float>(bits), weights.positive, weights.negative});
     return totals;
   }
 
   void Merge(std::span<const double> totals) override {
     for (; !totals.empty(); totals = totals.subspan(3)) {
-      Tally& tally = At(static_cast<float>(totals[0]));
-      tally.positive += totals[1];
-      tally.negative += totals[2];
+      Weights& weights = At(static_cast<float>(totals[0]));
+      weights.positive += totals[1];
+      weights.negative += totals[2];
     }
   }
 
   void Reset() override { tallies_.erase(tallies_.begin(), tallies_.end()); }
 
  private:
-  Tally& At(float score) {
-    const std::uint32_t bits = std::bit_cast<std::uint32_t>(score + 0.0F) & mask_;
-    return tallies_.try_emplace(bits, Tally{std::bit_cast<float>(bits)}).first->second;
-  }
+  Weights& At(float score) { return tallies_[std::bit_cast<std::uint32_t>(score + 0.0F) & mask_]; }
 
   std::uint32_t mask_;
-  absl::flat_hash_map<std::uint32_t, Tally> tallies_;
+  absl::flat_hash_map<std::uint32_t, Weights> tallies_;
 };
 
 class GroupedAuc : public MeanMetric {
@@ -91,7 +91,7 @@ class GroupedAuc : public MeanMetric {
       tallies_.clear();
       double weight = 0;
       for (Index row = offsets[group]; row < offsets[group + 1]; ++row) {
-        tallies_.emplace_back(Tally{outcome.scores[row]}).Add(outcome.labels[row], outcome.Weight(row));
+        tallies_.emplace_back(Tally{{}, outcome.scores[row]}).Add(outcome.labels[row], outcome.Weight(row));
         weight += outcome.Weight(row);
       }
       const double area = AreaUnderCurve(tallies_);
