@@ -56,13 +56,13 @@ bool Engine::Slices(Index batch_size) const { return sliced_ && sliced_->Suits(b
 
 double Engine::Train(const Batch& batch, Index step, const UpdateStep& update, Metrics* metrics) {
   Stopwatch watch;
-  const bool sliced = batch.for_slices;
-  sliced ? sliced_->Pull(batch, workspace_) : store().Pull(batch.tables, Access::kTrain, workspace_);
+  batch.for_slices ? sliced_->Pull(batch, workspace_) : store().Pull(batch.tables, Access::kTrain, workspace_);
   device_->Wait(device_->Mark());
   seconds_.pull += watch.Lap();
+  // Slices have executors of their own, and this one ranks classes in tests.
   executor_.ForgetClasses();
-  const double loss =
-      sliced ? sliced_->Train(batch, workspace_, step, metrics) : executor_.Train(batch, workspace_, step, metrics);
+  const double loss = batch.for_slices ? sliced_->Train(batch, workspace_, step, metrics)
+                                       : executor_.Train(batch, workspace_, step, metrics);
   seconds_.compute += watch.Lap();
   store().Push(batch.tables, workspace_, update);
   if (device_store_) device_store_->weights().ThrowIfFaulty(*device_, update);
@@ -75,12 +75,6 @@ void Engine::PushNothing(const UpdateStep& update) {
   const ModelSpec& spec = network_.spec();
   HostStore().Push(std::vector<TableKeys>(spec.tables.size()),
                    {.gradients = std::vector<ConstMatrix>(spec.weights.size())}, update);
-}
-
-void Engine::Evaluate(const Batch& batch, Metrics& metrics) {
-  store().Pull(batch.tables, Access::kRead, workspace_);
-  executor_.Score(batch, workspace_, store(), metrics);
-  executor_.Collect(batch, *device_, &metrics);
 }
 
 const std::vector<Prediction>& Engine::Predict(const Batch& batch, const Query& query) {

@@ -64,7 +64,6 @@ class Engine {
   double Train(const Batch& batch, Index step, const UpdateStep& update, Metrics* metrics);
   // A trainer's part in a step for which it has no examples.
   void PushNothing(const UpdateStep& update);
-  void Evaluate(const Batch& batch, Metrics& metrics);
   const std::vector<Prediction>& Predict(const Batch& batch, const Query& query);
 
  private:

@@ -29,26 +29,32 @@ class Tester {
   }
 
  private:
+  void Score(const Batch& batch) {
+    const Desks::Own desk = desks_.Take();
+    engine_.store().Pull(batch.tables, Access::kRead, desk.workspace);
+    desk.executor.Score(batch, desk.workspace, engine_.store(), metrics_);
+    if (unknown_ != nullptr) unknown_->Count(batch, desk.workspace);
+  }
+
+  // On the thread that scored it.
+  void Collect(const Batch& batch) { desks_.Take().executor.Collect(batch, engine_.device(), &metrics_); }
+
   void TestWithTeam(const Batch& batch) {
     ThrowIfStopRequested();
     if (batch.size == 0) return;
     bar_.Show("Testing", batch.progress);
-    engine_.Evaluate(batch, metrics_);
-    if (unknown_ != nullptr) unknown_->Count(batch, engine_.workspace());
+    Score(batch);
+    Collect(batch);
   }
 
   // Gives each thread whole batches. They join the metrics in order, so the result does not depend on who took which.
   void TestSideBySide(BatchReader& reader) {
-    Desks desks(engine_);
     const auto score = [&](Index /*place*/, const Batch& batch) {
       ThrowIfStopRequested();
-      const Desks::Own desk = desks.Take();
-      engine_.store().Pull(batch.tables, Access::kRead, desk.workspace);
-      desk.executor.Score(batch, desk.workspace, engine_.store(), metrics_);
-      if (unknown_ != nullptr) unknown_->Count(batch, desk.workspace);
+      Score(batch);
     };
     const auto collect = [&](const Batch& batch) {
-      desks.Take().executor.Collect(batch, engine_.device(), &metrics_);
+      Collect(batch);
       bar_.Show("Testing", batch.progress);
     };
     constexpr Index kBatchesEach = 16;
@@ -60,6 +66,7 @@ class Tester {
   Metrics& metrics_;
   UnknownIds* unknown_;
   ProgressBar bar_;
+  Desks desks_{engine_};
 };
 
 }  // namespace
